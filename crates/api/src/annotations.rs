@@ -1,0 +1,34 @@
+//! Annotation keys.
+
+/// On a workload: what Pawl has acted on.
+pub const RECEIPT: &str = "pawl.dev/receipt";
+/// On an object that Pawl stores data in: the version of that data's format.
+pub const FORMAT: &str = "pawl.dev/format";
+/// In a pod template: the stamp. It is kubectl's own key, the only one that some owners of workloads leave in place.
+pub const STAMP: &str = "kubectl.kubernetes.io/restartedAt";
+/// kubectl's copy of an applied manifest. On a Secret it holds the values.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// Reloader's keys, which Pawl honours.
+pub mod reloader {
+    /// On a workload: follow every source that it refers to.
+    pub const AUTO: &str = "reloader.stakater.com/auto";
+    /// On a workload: follow every Secret that it refers to.
+    pub const SECRET_AUTO: &str = "secret.reloader.stakater.com/auto";
+    /// On a workload: follow every ConfigMap that it refers to.
+    pub const CONFIGMAP_AUTO: &str = "configmap.reloader.stakater.com/auto";
+    /// On a workload: follow the Secrets whose names match, referred to or not.
+    pub const SECRET_RELOAD: &str = "secret.reloader.stakater.com/reload";
+    /// On a workload: follow the ConfigMaps whose names match, referred to or not.
+    pub const CONFIGMAP_RELOAD: &str = "configmap.reloader.stakater.com/reload";
+    /// On a workload: never follow the Secrets with these names.
+    pub const SECRET_EXCLUDE: &str = "secrets.exclude.reloader.stakater.com/reload";
+    /// On a workload: never follow the ConfigMaps with these names.
+    pub const CONFIGMAP_EXCLUDE: &str = "configmaps.exclude.reloader.stakater.com/reload";
+    /// On a workload: follow the sources that it refers to and that carry [`MATCH`].
+    pub const SEARCH: &str = "reloader.stakater.com/search";
+    /// On a source: see [`SEARCH`].
+    pub const MATCH: &str = "reloader.stakater.com/match";
+    /// On a source: no workload follows it.
+    pub const IGNORE: &str = "reloader.stakater.com/ignore";
+}

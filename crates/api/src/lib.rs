@@ -1,0 +1,4 @@
+//! Pawl's public names and value formats. No I/O.
+
+pub mod annotations;
+pub mod duration;

@@ -1,0 +1,171 @@
+//! Compares a workload's receipt with what its sources hold now.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use pawl_runtime::{clock::Moment, key::Keyring};
+
+use crate::{
+    consumer::Consumer,
+    receipt::{Entries, Entry, Receipt},
+    rules::Interest,
+    source::{Content, Keys, SourceId, SourceKind},
+    source_index::{SourceIndex, Tick, View},
+};
+
+/// Deleted sources that a pattern once matched are remembered up to this many, so generated names cannot fill a receipt.
+const MOST_DELETED: usize = 32;
+
+#[derive(Debug, Default)]
+pub(crate) struct Comparison {
+    /// The receipt's entries if nothing restarts: new sources are adopted, and changed ones stay as they were.
+    pub(crate) kept: Entries,
+    /// The sources whose data differs from the receipt, each with its new entry.
+    pub(crate) changed: BTreeMap<SourceId, Entry>,
+    /// The sources that exist, and since when their data has been as it is.
+    pub(crate) since: BTreeMap<SourceId, Moment>,
+    /// The sources that enter the receipt now, with the Unix time of their last write.
+    pub(crate) adopted: Vec<(SourceId, i64)>,
+    /// Whether some digests were made with a key that is gone.
+    pub(crate) key_lost: bool,
+    /// Deleted sources without which no new pod can start.
+    pub(crate) missing: Vec<SourceId>,
+    /// Sources that cannot be read at present.
+    pub(crate) unavailable: Vec<SourceId>,
+    /// Sources that must be read before any of the above can be trusted.
+    pub(crate) unread: Vec<SourceId>,
+    /// Sources that have been written to since they were read.
+    pub(crate) outdated: Vec<SourceId>,
+}
+
+/// All that a comparison looks at.
+pub(crate) struct Comparer<'a> {
+    pub(crate) consumer: &'a Consumer,
+    pub(crate) receipt: &'a Receipt,
+    pub(crate) sources: &'a SourceIndex,
+    pub(crate) keyring: &'a Keyring,
+    /// When the receipt or the references were last changed by someone else. An earlier read may be older than the
+    /// receipt, and would make another instance's restart look like a change.
+    pub(crate) fresh_after: Tick,
+}
+
+impl Comparer<'_> {
+    pub(crate) fn compare(&self) -> Comparison {
+        let mut result = Comparison::default();
+        let mut deleted = 0;
+        // A later release may follow kinds that this one does not know.
+        let foreign = self.receipt.sources.iter().filter(|(name, _)| name.parse::<SourceId>().is_err());
+        result.kept.extend(foreign.map(|(name, entry)| (name.clone(), self.carry(entry))));
+        for id in self.candidates() {
+            let Some(interest) = self.consumer.interest(&id) else { continue };
+            if let Some(entry) = self.entry(&id, interest, &mut result, &mut deleted) {
+                result.kept.insert(id.to_string(), entry);
+            }
+        }
+        result
+    }
+
+    fn namespace(&self) -> &str {
+        &self.consumer.workload.id.namespace
+    }
+
+    fn candidates(&self) -> BTreeSet<SourceId> {
+        let Consumer { references, rules, .. } = self.consumer;
+        let mut candidates: BTreeSet<SourceId> = references.ids().cloned().collect();
+        candidates.extend(self.receipt.sources.keys().filter_map(|name| name.parse().ok()));
+        if SourceKind::ALL.iter().any(|kind| rules.names_any(*kind)) {
+            let listed = self.sources.listed_in(self.namespace());
+            candidates.extend(listed.filter(|id| rules.interest(id, false).is_some()).cloned());
+        }
+        candidates
+    }
+
+    fn carry(&self, entry: &Entry) -> Entry {
+        self.receipt.carry(entry, self.keyring.current().id())
+    }
+
+    /// The entry to keep for one source, if any. What else it finds goes into `result`.
+    fn entry(&self, id: &SourceId, interest: Interest, result: &mut Comparison, deleted: &mut usize) -> Option<Entry> {
+        if self.sources.listing(self.namespace(), id).is_some_and(|listing| !interest.admits(listing)) {
+            return None;
+        }
+        let recorded = self.receipt.sources.get(&id.to_string());
+        let carried = recorded.map(|entry| self.carry(entry));
+        let reading = match self.sources.view(self.namespace(), id) {
+            View::Read(reading) => reading,
+            View::Unread => {
+                result.unread.push(id.clone());
+                return carried;
+            }
+            View::Unavailable => {
+                result.unavailable.push(id.clone());
+                return carried;
+            }
+        };
+        if reading.outdated {
+            result.outdated.push(id.clone());
+        }
+        let usage = self.consumer.references.get(id);
+        let keys = usage.filter(|_| interest != Interest::Named).map_or(Keys::ALL, |usage| usage.keys.clone());
+        let entry = match (&reading.content, carried.clone()) {
+            (Some(content), _) if !interest.admits(&content.listing) => None,
+            (Some(content), _) => Some(self.entry_for_content(id, content, keys, recorded, result)),
+            (None, carried) if usage.is_none() => carried.filter(|_| {
+                *deleted += 1;
+                *deleted <= MOST_DELETED
+            }),
+            (None, Some(entry @ Entry { digest: Some(_), .. })) => {
+                result.missing.extend(usage.filter(|usage| !usage.optional).map(|_| id.clone()));
+                Some(entry)
+            }
+            (None, carried) => Some(Entry { keys, ..carried.unwrap_or_default() }),
+        };
+        if (entry != carried || result.changed.contains_key(id)) && reading.started <= self.fresh_after {
+            result.unread.push(id.clone());
+        }
+        entry
+    }
+
+    fn entry_for_content(
+        &self,
+        id: &SourceId,
+        content: &Content,
+        keys: Keys,
+        recorded: Option<&Entry>,
+        result: &mut Comparison,
+    ) -> Entry {
+        result.since.insert(id.clone(), content.since);
+        let digest = Some(content.digest(self.keyring.current(), self.namespace(), id, &keys));
+        let unknown = recorded.map(|entry| entry.unknown.clone()).unwrap_or_default();
+        let current = Entry { keys, digest, key: None, unknown };
+        let Some(recorded) = recorded else {
+            result.adopted.push((id.clone(), content.written));
+            return current;
+        };
+        let has_changed = match (&recorded.digest, self.keyring.get(self.receipt.key_of(recorded))) {
+            // Under the recorded keys, so that a reference to other keys neither causes nor hides a change.
+            (Some(digest), Some(key)) => content.digest(key, self.namespace(), id, &recorded.keys) != *digest,
+            (Some(_), None) => {
+                result.key_lost = true;
+                result.adopted.push((id.clone(), content.written));
+                false
+            }
+            // It has appeared. Pods that require it have waited for it; the others have started without it.
+            (None, _) => {
+                self.consumer.references.get(id).is_some_and(|it| it.optional) && content.has_any(&recorded.keys)
+            }
+        };
+        if !has_changed {
+            return current;
+        }
+        result.changed.insert(id.clone(), current);
+        self.carry(recorded)
+    }
+}
+
+impl Comparison {
+    /// The receipt's entries once the pods run on the present data.
+    pub(crate) fn settled(&self) -> Entries {
+        let changed = self.changed.iter().map(|(id, entry)| (id.to_string(), entry.clone()));
+        self.kept.clone().into_iter().chain(changed).collect()
+    }
+}

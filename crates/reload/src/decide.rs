@@ -1,0 +1,120 @@
+//! The decision about a pending change.
+
+use std::time::{Duration, Instant};
+
+use pawl_rollout::{PodIndex, Workload};
+use pawl_runtime::clock::{Moment, Now};
+
+use crate::{Settings, compare::Comparison, pending::Pending, receipt::Receipt, source::SourceId};
+
+/// How long to wait, after someone edits the template, for their rollout to show what it covers.
+const EVIDENCE_PATIENCE: Duration = Duration::from_secs(5);
+/// How long a source that is written to without pause can put a restart off, whatever `--settle` is.
+const READ_PATIENCE: Duration = Duration::from_secs(1);
+
+/// Someone else's change to the pod template.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct TemplateEdit {
+    /// It was made no earlier than this.
+    pub(crate) made: Moment,
+    pub(crate) seen: Instant,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Decision {
+    Restart,
+    /// Someone else's rollout gives every pod the present data.
+    AlreadyRolled,
+    /// The data has gone back to what the receipt holds, and no pod can have read it in between.
+    Undone,
+    Wait(Wait),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Wait {
+    Settling(Instant),
+    /// For a newer version of a source to be read.
+    Reading(Instant),
+    /// For someone else's rollout to begin.
+    Evidence(Instant),
+    Flapping(Instant),
+    /// A changed source cannot be read at present.
+    Unavailable,
+    /// New pods could not start without this source.
+    Missing(SourceId),
+    /// For a place under `--max-concurrent-rollouts`.
+    Queued,
+}
+
+impl Wait {
+    /// When to decide again if nothing else happens.
+    pub(crate) fn until(&self) -> Option<Instant> {
+        match self {
+            Self::Settling(until) | Self::Reading(until) | Self::Evidence(until) | Self::Flapping(until) => {
+                Some(*until)
+            }
+            Self::Unavailable | Self::Missing(_) | Self::Queued => None,
+        }
+    }
+}
+
+/// All that the decision looks at.
+pub(crate) struct Case<'a> {
+    pub(crate) workload: &'a Workload,
+    pub(crate) receipt: &'a Receipt,
+    pub(crate) comparison: &'a Comparison,
+    pub(crate) pending: &'a Pending,
+    pub(crate) template_edit: Option<TemplateEdit>,
+    pub(crate) pods: &'a PodIndex,
+    pub(crate) settings: &'a Settings,
+    pub(crate) now: Now,
+    pub(crate) may_roll: bool,
+}
+
+pub(crate) fn decide(case: &Case<'_>) -> Decision {
+    let Case { workload, comparison, pending, settings, .. } = case;
+    let ahead = |until: Instant| Some(until).filter(|until| *until > case.now.instant);
+    let read_deadline = pending.overdue_at(settings).max(pending.since + READ_PATIENCE);
+
+    if let Some(until) = ahead(pending.settled_at(settings)) {
+        return Decision::Wait(Wait::Settling(until));
+    }
+    if let Some(until) = ahead(read_deadline).filter(|_| !comparison.outdated.is_empty()) {
+        return Decision::Wait(Wait::Reading(until));
+    }
+    if comparison.unavailable.iter().any(|id| pending.sources.contains(id)) {
+        return Decision::Wait(Wait::Unavailable);
+    }
+    if comparison.changed.is_empty() && pending.stayed_at_rest(workload, case.pods) {
+        return Decision::Undone;
+    }
+    if let Some(edit) = case.template_edit.filter(|_| workload.hold.is_none()) {
+        match (covers_the_change(case, edit), ahead(edit.seen + EVIDENCE_PATIENCE)) {
+            (Some(true), _) => return Decision::AlreadyRolled,
+            (None, Some(until)) => return Decision::Wait(Wait::Evidence(until)),
+            _ => {}
+        }
+    }
+    if let Some(id) = comparison.missing.first() {
+        return Decision::Wait(Wait::Missing(id.clone()));
+    }
+    if let Some(until) = pending.calm_at(case.receipt, settings, case.now).and_then(ahead) {
+        return Decision::Wait(Wait::Flapping(until));
+    }
+    if case.may_roll { Decision::Restart } else { Decision::Wait(Wait::Queued) }
+}
+
+/// Whether no pod of the edited template predates the change. `None` while that cannot be told.
+fn covers_the_change(case: &Case<'_>, edit: TemplateEdit) -> Option<bool> {
+    let follows_change = |moment: Moment| {
+        let mut changes = case.pending.sources.iter().map(|id| case.comparison.since.get(id));
+        changes.all(|change| change.is_some_and(|change| moment.is_after(*change)))
+    };
+    // The template came after the change, and had no pod when its controller had seen it.
+    if case.workload.observed && case.workload.updated == 0 && follows_change(edit.made) {
+        return Some(true);
+    }
+    // A watch keeps its order: once one pod from after the change has arrived, every earlier pod has too.
+    let staying = case.pods.staying(case.workload);
+    (!staying.is_empty()).then(|| staying.iter().all(|pod| follows_change(pod.created)))
+}

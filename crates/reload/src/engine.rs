@@ -1,0 +1,262 @@
+//! The whole controller without its I/O: news goes in, commands come out.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    sync::Arc,
+    time::Instant,
+};
+
+use pawl_rollout::{Kind, Pod, ReplicaSet, WorkloadId};
+use pawl_runtime::{Error, client::Patch, clock::Now, events::Subject, key::Keyring, meta::Tag, watch::Change};
+
+use crate::{
+    agenda::Agenda,
+    consumer::Consumer,
+    source::{Content, Listing, SourceKind},
+    source_index::Address,
+    tracker::{Report, Tracker, World},
+};
+
+/// Reads in flight, and writes. Each read may hold a megabyte.
+const MOST_READS: usize = 8;
+const MOST_WRITES: usize = 16;
+
+/// The namespace that a watch covers, or "" for all.
+pub(crate) type Scope = Arc<str>;
+
+pub(crate) enum News {
+    Source(Scope, SourceKind, Change<(Address, Listing)>),
+    Workload(Scope, Kind, Change<Box<Consumer>>),
+    Pod(Scope, Change<Pod>),
+    ReplicaSet(Scope, Change<ReplicaSet>),
+    Read(Address, Result<Option<Content>, Error>),
+    /// The reply to the patch of the workload with this uid.
+    Written(Tag, Result<Box<Consumer>, Error>),
+    Key(Keyring),
+}
+
+#[derive(Debug)]
+pub(crate) enum Command {
+    Read(Address),
+    Patch(WorkloadId, Tag, Patch),
+    Report(Kind, Subject, Report),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Census {
+    pub(crate) tracked: usize,
+    pub(crate) pending: usize,
+    pub(crate) rolling: usize,
+}
+
+pub(crate) struct Engine {
+    world: World,
+    trackers: BTreeMap<WorkloadId, Box<Tracker>>,
+    by_uid: HashMap<Tag, WorkloadId>,
+    agenda: Agenda,
+    started: bool,
+    reads: usize,
+    writes: usize,
+    commands: Vec<Command>,
+}
+
+impl Engine {
+    pub(crate) fn new(world: World) -> Self {
+        let agenda = Agenda::new(world.settings.max_concurrent_rollouts);
+        let (trackers, by_uid, commands) = Default::default();
+        Self { world, trackers, by_uid, agenda, started: false, reads: 0, writes: 0, commands }
+    }
+
+    /// Begins to decide. Call it once every watch has listed or failed: half a list would look like deletions.
+    pub(crate) fn start(&mut self, now: Now) {
+        self.started = true;
+        for (id, tracker) in &mut self.trackers {
+            // First, so that rollouts under way have their places before any new one asks.
+            tracker.resume(&self.world, now);
+            self.agenda.record(id, tracker, None);
+        }
+    }
+
+    /// Whether all that can be done now has been done.
+    pub(crate) fn is_idle(&self) -> bool {
+        self.started
+            && !self.agenda.has_work()
+            && self.reads + self.writes == 0
+            && !self.world.sources.has_queued_reads()
+    }
+
+    pub(crate) fn census(&self) -> Census {
+        self.agenda.census()
+    }
+
+    /// When to poll again if there is no news.
+    pub(crate) fn next_wake(&self) -> Option<Instant> {
+        self.agenda.next_wake().into_iter().chain(self.world.sources.next_retry()).min()
+    }
+
+    pub(crate) fn take(&mut self, news: News, now: Now) {
+        match news {
+            News::Source(scope, kind, change) => self.take_source(&scope, kind, change),
+            News::Workload(scope, kind, change) => self.take_workload(&scope, kind, change, now),
+            News::Pod(scope, change) => {
+                let owners = self.world.pods.apply_pod(&scope, change);
+                self.wake_owners(owners);
+            }
+            News::ReplicaSet(scope, change) => {
+                let owners = self.world.pods.apply_replica_set(&scope, change);
+                self.wake_owners(owners);
+            }
+            News::Read(address, result) => {
+                self.reads = self.reads.saturating_sub(1);
+                let failure =
+                    self.world.sources.finish_read(&address, result, now.instant).filter(|it| !it.is_passing());
+                for id in self.wake_consumers(&address) {
+                    if let Some((tracker, error)) = self.trackers.get_mut(&id).zip(failure.as_ref()) {
+                        tracker.report_unreadable(&address.1, error);
+                    }
+                }
+            }
+            News::Written(uid, reply) => {
+                self.writes = self.writes.saturating_sub(1);
+                if let Some(id) = self.by_uid.get(&uid) {
+                    self.agenda.mark(id);
+                    if let Some(tracker) = self.trackers.get_mut(id) {
+                        tracker.finish_write(reply.map(|consumer| *consumer), &self.world, now);
+                    }
+                }
+            }
+            News::Key(keyring) => {
+                self.world.keyring = keyring;
+                self.trackers.keys().for_each(|id| self.agenda.mark(id));
+            }
+        }
+    }
+
+    /// Returns what to do now.
+    pub(crate) fn poll(&mut self, now: Now) -> Vec<Command> {
+        if !self.started {
+            return Vec::new();
+        }
+        self.agenda.advance(now.instant);
+        while let Some(id) = (self.writes < MOST_WRITES).then(|| self.agenda.next()).flatten() {
+            self.step(&id, now);
+        }
+        self.world.sources.retry(now.instant);
+        while let Some(address) = (self.reads < MOST_READS).then(|| self.world.sources.start_read()).flatten() {
+            self.reads += 1;
+            self.commands.push(Command::Read(address));
+        }
+        std::mem::take(&mut self.commands)
+    }
+
+    /// Returns the reports that are left, and starts nothing.
+    pub(crate) fn finish(&mut self) -> Vec<Command> {
+        self.trackers.values_mut().for_each(|tracker| collect_reports(tracker, &mut self.commands));
+        std::mem::take(&mut self.commands)
+    }
+
+    fn step(&mut self, id: &WorkloadId, now: Now) {
+        let Some(tracker) = self.trackers.get_mut(id) else { return };
+        let step = tracker.step(&self.world, now, self.agenda.may_roll(id));
+        self.agenda.record(id, tracker, Some(&step));
+        for source in step.reads {
+            self.world.sources.request((id.namespace.clone(), source));
+        }
+        if let Some(write) = step.write {
+            self.writes += 1;
+            let uid = Tag::of(&tracker.consumer.workload.uid);
+            self.commands.push(Command::Patch(id.clone(), uid, write.patch(&tracker.consumer)));
+        }
+        collect_reports(tracker, &mut self.commands);
+    }
+
+    fn take_source(&mut self, scope: &Scope, kind: SourceKind, change: Change<(Address, Listing)>) {
+        match change {
+            Change::Seen((address, listing), _) => self.observe_source(&address, Some(listing)),
+            Change::Deleted((address, _)) => self.observe_source(&address, None),
+            Change::Listed(present) => {
+                for address in self.world.sources.finish_list(scope, kind, &present) {
+                    self.observe_source(&address, None);
+                }
+                // The kind may have been unavailable until now.
+                in_scope(&self.trackers, scope).for_each(|(id, _)| self.agenda.mark(id));
+            }
+            Change::Failed(_) => {}
+        }
+    }
+
+    fn observe_source(&mut self, address: &Address, listing: Option<Listing>) {
+        if self.world.sources.observe(address, listing) && self.started {
+            self.wake_consumers(address);
+        }
+    }
+
+    /// Marks the workloads that may follow a source, and lets go of its content if there are none.
+    fn wake_consumers(&mut self, address: &Address) -> Vec<WorkloadId> {
+        let (namespace, source) = address;
+        let consumers = in_scope(&self.trackers, namespace).filter(|(_, it)| it.consumer.interest(source).is_some());
+        let consumers: Vec<WorkloadId> = consumers.map(|(id, _)| id.clone()).collect();
+        consumers.iter().for_each(|id| self.agenda.mark(id));
+        if consumers.is_empty() {
+            self.world.sources.release(address);
+        }
+        consumers
+    }
+
+    fn wake_owners(&mut self, uids: Vec<Tag>) {
+        let owners = uids.iter().filter_map(|uid| self.by_uid.get(uid));
+        owners.filter(|id| self.trackers.get(id).is_some_and(|it| it.minds_pods())).for_each(|id| self.agenda.mark(id));
+    }
+
+    fn take_workload(&mut self, scope: &Scope, kind: Kind, change: Change<Box<Consumer>>, now: Now) {
+        match change {
+            Change::Seen(consumer, via) => {
+                let (id, uid) = (consumer.workload.id.clone(), Tag::of(&consumer.workload.uid));
+                if !self.by_uid.contains_key(&uid) {
+                    self.remove(&id);
+                }
+                if let Some(tracker) = self.trackers.get_mut(&id) {
+                    let uses_differ = tracker.consumer.references != consumer.references;
+                    let former = if uses_differ { tracker.sources() } else { Vec::new() };
+                    tracker.observe(*consumer, via, &self.world, now);
+                    former.into_iter().for_each(|source| drop(self.wake_consumers(&(id.namespace.clone(), source))));
+                } else if consumer.rules.opts_in() || consumer.receipt.is_some() {
+                    self.by_uid.insert(uid, id.clone());
+                    self.trackers.insert(id.clone(), Tracker::new(*consumer, &self.world).into());
+                } else {
+                    return;
+                }
+                self.agenda.mark(&id);
+            }
+            Change::Deleted(consumer) => self.remove(&consumer.workload.id),
+            Change::Listed(present) => self.sweep(scope, kind, &present),
+            Change::Failed(_) => {}
+        }
+    }
+
+    fn sweep(&mut self, scope: &str, kind: Kind, present: &HashSet<Tag>) {
+        let is_gone = |tracker: &Tracker| !present.contains(&Tag::of(&tracker.consumer.workload.uid));
+        let gone = in_scope(&self.trackers, scope).filter(|(id, tracker)| id.kind == kind && is_gone(tracker));
+        gone.map(|(id, _)| id.clone()).collect::<BTreeSet<_>>().iter().for_each(|id| self.remove(id));
+    }
+
+    fn remove(&mut self, id: &WorkloadId) {
+        let Some(tracker) = self.trackers.remove(id) else { return };
+        self.by_uid.remove(&Tag::of(&tracker.consumer.workload.uid));
+        self.agenda.remove(id);
+        for source in tracker.sources() {
+            self.wake_consumers(&(id.namespace.clone(), source));
+        }
+    }
+}
+
+fn in_scope<'a, T>(all: &'a BTreeMap<WorkloadId, T>, scope: &'a str) -> impl Iterator<Item = (&'a WorkloadId, &'a T)> {
+    let first = WorkloadId { namespace: scope.into(), kind: Kind::Deployment, name: "".into() };
+    all.range(first..).take_while(move |(id, _)| scope.is_empty() || *id.namespace == *scope)
+}
+
+fn collect_reports(tracker: &mut Tracker, commands: &mut Vec<Command>) {
+    let reports = tracker.take_reports().into_iter();
+    let workload = &tracker.consumer.workload;
+    commands.extend(reports.map(|report| Command::Report(workload.id.kind, workload.subject(), report)));
+}

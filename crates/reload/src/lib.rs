@@ -1,0 +1,46 @@
+//! The reload controller: one restart per settled change of the Secrets and ConfigMaps that a workload uses.
+//!
+//! ```text
+//! watches ─▶ engine ─▶ tracker (one per workload) ─▶ compare ─▶ decide ─▶ commands ─▶ controller
+//! ```
+//!
+//! Only `controller` does I/O. All else is told the time and returns what to do.
+
+mod agenda;
+mod compare;
+mod consumer;
+mod controller;
+mod decide;
+mod engine;
+mod following;
+mod metrics;
+mod notices;
+mod pending;
+mod receipt;
+mod references;
+mod rules;
+#[cfg(test)]
+mod simulation;
+mod source;
+mod source_index;
+mod tracker;
+
+use std::time::Duration;
+
+pub use controller::Controller;
+pub use metrics::Metrics;
+
+/// What the operator's flags say about reloading.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The namespaces to serve; none means all.
+    pub namespaces: Vec<String>,
+    /// How long data must stay unchanged before its consumers restart.
+    pub settle: Duration,
+    /// The restarts of one workload in ten minutes after which Pawl slows down; 0 is no limit.
+    pub flap_limit: usize,
+    /// The rollouts that may run at once; 0 is no limit.
+    pub max_concurrent_rollouts: usize,
+    /// How long a rollout may take before it is reported and gives up its place.
+    pub rollout_timeout: Duration,
+}

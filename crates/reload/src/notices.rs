@@ -1,0 +1,125 @@
+//! The wording of the reload controller's Events.
+
+use pawl_api::annotations::RECEIPT;
+use pawl_rollout::{Hold, Workload, WorkloadId};
+use pawl_runtime::{Error, events::Notice, key_store::SECRET_NAME, text::one_line};
+
+use crate::{following::Outcome, receipt::Restart, source::SourceId};
+
+pub(crate) const FLAPPING: &str = "Flapping";
+pub(crate) const INVALID_ANNOTATION: &str = "InvalidAnnotation";
+pub(crate) const RECEIPT_TOO_NEW: &str = "ReceiptTooNew";
+pub(crate) const SOURCE_MISSING: &str = "SourceMissing";
+/// Reloader's name for it.
+pub(crate) const WRITE_FAILED: &str = "ReloadFail";
+
+pub(crate) fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+/// The reason and the first sentence are Reloader's, because people's alerts match on them.
+pub(crate) fn reloaded(workload: &WorkloadId, restart: &Restart) -> Notice {
+    let WorkloadId { namespace, kind, name } = workload;
+    let (first, others) = restart.cause.split_first().map_or(("", &[][..]), |(first, others)| (first, others));
+    let (source_kind, source) = first.split_once('/').unwrap_or_default();
+    let mut message = format!(
+        "Changes detected in '{source}' of type '{}' in namespace '{namespace}', \
+         Updated '{name}' of type '{}' in namespace '{namespace}'",
+        source_kind.to_uppercase(),
+        kind.name(),
+    );
+    if !others.is_empty() {
+        message += &format!(". Also changed: {}", list(others));
+    }
+    Notice::normal("Reloaded", &restart.stamp, message)
+}
+
+/// The warning for an outcome that needs one.
+pub(crate) fn outcome(outcome: Outcome, workload: &Workload, stamp: &str) -> Option<Notice> {
+    let Workload { updated, available, desired, .. } = workload;
+    let counts = format!("{updated} of {desired} pods are updated and {available} available");
+    let (reason, message) = match outcome {
+        Outcome::Done => return None,
+        Outcome::Failed => ("RolloutFailed", format!("passed its progress deadline: {counts}. Look at the new pods")),
+        Outcome::TimedOut => ("RolloutTimedOut", format!("outlasted --rollout-timeout: {counts}. Look at its pods")),
+        Outcome::Blocked(Hold::Paused) => ("RolloutBlocked", "waits because the workload is paused. Resume it".into()),
+        Outcome::Blocked(Hold::OnDelete) => {
+            ("RolloutBlocked", "replaces no pod because the update strategy is OnDelete. Delete the old pods".into())
+        }
+        Outcome::Blocked(Hold::Partition(kept)) => {
+            ("RolloutBlocked", format!("stops at partition {kept}. Lower the partition to replace the other pods"))
+        }
+        Outcome::Reverted => {
+            ("RolloutReverted", "was taken back from the pod template, and old pods have stayed. Delete them".into())
+        }
+    };
+    Some(Notice::warning(reason, format!("{stamp}/{outcome:?}"), format!("The restart of {stamp} {message}")))
+}
+
+pub(crate) fn flapping(recent: &[i64], sources: &str) -> Notice {
+    let message = format!(
+        "Restarted {} times in ten minutes, and {sources} changed again. Restarts now slow down, and still end on the \
+         last value. Look for two writers that disagree",
+        recent.len()
+    );
+    Notice::warning(FLAPPING, recent.first().map(i64::to_string).unwrap_or_default(), message)
+}
+
+pub(crate) fn source_missing(source: &SourceId, serial: u64) -> Notice {
+    let message = format!("A restart is due, but new pods could not start: {source} was deleted. Create it again");
+    Notice::warning(SOURCE_MISSING, format!("{source}/{serial}"), message)
+}
+
+pub(crate) fn source_unreadable(source: &SourceId, error: &Error) -> Notice {
+    let message = format!("Cannot read {source}, so its changes wait: {error}");
+    Notice::warning("SourceUnreadable", source.to_string(), message)
+}
+
+pub(crate) fn stale_at_adoption(sources: &str) -> Notice {
+    let message = format!(
+        "Pods are older than the last write to {sources}, and may hold old data. Pawl restarts nothing that it has \
+         only begun to track; run kubectl rollout restart if they need it"
+    );
+    Notice::warning("StaleAtAdoption", sources, message)
+}
+
+pub(crate) fn key_lost(old: &str) -> Notice {
+    let message = format!(
+        "The receipt was made with a key that is no longer in the Secret {SECRET_NAME}. Pawl starts again from the \
+         present data, and cannot tell whether that changed while it was down"
+    );
+    Notice::warning("KeyLost", old, message)
+}
+
+pub(crate) fn receipt_unreadable(version: &str) -> Notice {
+    Notice::warning("ReceiptUnreadable", version, format!("The annotation {RECEIPT} is no receipt. Pawl replaces it"))
+}
+
+pub(crate) fn receipt_too_new(format: u64) -> Notice {
+    let message = format!(
+        "The receipt has format {format}, from a newer Pawl, so this one leaves the workload alone. Upgrade Pawl, or \
+         remove the annotation {RECEIPT}"
+    );
+    Notice::warning(RECEIPT_TOO_NEW, format.to_string(), message)
+}
+
+pub(crate) fn receipt_not_kept() -> Notice {
+    let message = format!(
+        "Something keeps undoing Pawl's changes to the annotation {RECEIPT}. Restarts go on, but a change while Pawl \
+         is down may be missed. Make this workload's owner leave that annotation alone"
+    );
+    Notice::warning("ReceiptNotKept", "", message)
+}
+
+pub(crate) fn invalid_pattern(entries: &[&str]) -> Notice {
+    let entries = list(entries.iter().take(5).map(|entry| format!("{:?}", one_line(entry, 100))));
+    let message = format!(
+        "Skipping {entries} in a reload annotation. Each entry must be a name or a small regular expression, and at \
+         most 100 may be expressions"
+    );
+    Notice::warning(INVALID_ANNOTATION, entries, message)
+}
+
+pub(crate) fn write_failed(error: &Error, serial: u64) -> Notice {
+    Notice::warning(WRITE_FAILED, serial.to_string(), format!("Cannot patch the workload, retrying: {error}"))
+}

@@ -1,0 +1,88 @@
+//! A change that has been seen and not yet acted on, and when its time comes.
+
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
+
+use pawl_rollout::{PodIndex, Workload};
+use pawl_runtime::{clock::Now, meta::Tag};
+
+use crate::{Settings, compare::Comparison, receipt::Receipt, source::SourceId};
+
+const FLAP_WINDOW_SECONDS: i64 = 600;
+/// In a storm: the quiet to wait for, and the first gap between restarts, which doubles with each.
+const STORM_PAUSE: Duration = Duration::from_secs(10);
+const LONGEST_STORM_WAIT: Duration = Duration::from_secs(300);
+
+#[derive(Clone, Debug)]
+pub(crate) struct Pending {
+    pub(crate) since: Instant,
+    /// Every source that has differed from the receipt since then, even if it no longer does.
+    pub(crate) sources: BTreeSet<SourceId>,
+    last_change: Instant,
+    target: Tag,
+    /// The template and pods at the start, if the workload was at rest then.
+    rest: Option<Tag>,
+}
+
+fn state_of(workload: &Workload, pods: &PodIndex) -> Tag {
+    let pods: String = pods.of(workload).filter(|pod| !pod.terminating).map(|pod| pod.uid().to_string()).collect();
+    Tag::of(&format!("{}{pods}", workload.template))
+}
+
+impl Pending {
+    /// What is pending after `comparison`.
+    pub(crate) fn update(
+        earlier: Option<Self>,
+        comparison: &Comparison,
+        workload: &Workload,
+        pods: &PodIndex,
+        now: Instant,
+    ) -> Option<Self> {
+        if earlier.is_none() && comparison.changed.is_empty() {
+            return None;
+        }
+        let target = Tag::of(&format!("{:?}", comparison.changed));
+        let mut pending = earlier.unwrap_or_else(|| {
+            let rest = workload.looks_complete().then(|| state_of(workload, pods));
+            Self { since: now, sources: BTreeSet::new(), last_change: now, target, rest }
+        });
+        if pending.target != target {
+            (pending.target, pending.last_change) = (target, now);
+        }
+        pending.sources.extend(comparison.changed.keys().cloned());
+        pending.sources.retain(|id| comparison.kept.contains_key(&id.to_string()));
+        Some(pending).filter(|pending| !pending.sources.is_empty())
+    }
+
+    /// Whether no pod can have started since the change began.
+    pub(crate) fn stayed_at_rest(&self, workload: &Workload, pods: &PodIndex) -> bool {
+        self.rest == Some(state_of(workload, pods))
+    }
+
+    pub(crate) fn settled_at(&self, settings: &Settings) -> Instant {
+        (self.last_change + settings.settle).min(self.overdue_at(settings))
+    }
+
+    /// When further changes stop putting it off.
+    pub(crate) fn overdue_at(&self, settings: &Settings) -> Instant {
+        self.since + settings.settle * 10
+    }
+
+    /// When the next restart may come, if the workload has reached the flap limit.
+    pub(crate) fn calm_at(&self, receipt: &Receipt, settings: &Settings, now: Now) -> Option<Instant> {
+        let recent = recent_restarts(receipt, now);
+        let excess = recent.len().checked_sub(settings.flap_limit).filter(|_| settings.flap_limit > 0)?;
+        let gap = STORM_PAUSE.saturating_mul(1 << excess.min(8)).min(LONGEST_STORM_WAIT);
+        let elapsed = Duration::from_secs(now.time.as_second().abs_diff(*recent.last()?));
+        let quiet = (self.last_change + STORM_PAUSE).min(self.since + LONGEST_STORM_WAIT);
+        Some(quiet.max(now.instant + gap.saturating_sub(elapsed)))
+    }
+}
+
+/// The Unix times of the restarts in the last ten minutes. Those far in the future come from a clock that was wrong.
+pub(crate) fn recent_restarts(receipt: &Receipt, now: Now) -> Vec<i64> {
+    let window = now.time.as_second() - FLAP_WINDOW_SECONDS..now.time.as_second() + 5;
+    receipt.restart.iter().flat_map(|restart| &restart.recent).copied().filter(|time| window.contains(time)).collect()
+}

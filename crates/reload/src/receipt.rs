@@ -1,0 +1,157 @@
+//! The receipt: what Pawl has acted on, kept in an annotation of the workload. docs/reload.md describes the format.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::source::Keys;
+
+const FORMAT: u64 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Receipt {
+    #[serde(rename = "v")]
+    format: u64,
+    /// The start of the workload's uid. A copy of the manifest under another uid is a new workload.
+    uid: String,
+    /// Rises with each write, which tells another instance's newer receipt from an older one that came back.
+    pub(crate) serial: u64,
+    /// The id of the key that made the digests.
+    pub(crate) key: String,
+    /// By `KIND/NAME`.
+    pub(crate) sources: Entries,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) restart: Option<Restart>,
+    #[serde(flatten)]
+    unknown: Map<String, Value>,
+}
+
+pub(crate) type Entries = BTreeMap<String, Entry>;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Entry {
+    #[serde(default, skip_serializing_if = "Keys::is_all")]
+    pub(crate) keys: Keys,
+    /// `None` for a source that has never been seen to exist.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) digest: Option<String>,
+    /// The id of the digest's key, where that is not the receipt's: the source was missing when the key changed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) key: Option<String>,
+    #[serde(flatten)]
+    pub(crate) unknown: Map<String, Value>,
+}
+
+/// The last restart, so that whoever runs next can follow it and count it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Restart {
+    pub(crate) stamp: String,
+    /// The sources that changed, as `KIND/NAME`.
+    pub(crate) cause: Vec<String>,
+    /// The Unix times of this restart and of those in the ten minutes before it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) recent: Vec<i64>,
+    #[serde(flatten)]
+    pub(crate) unknown: Map<String, Value>,
+}
+
+/// What a workload's receipt annotation turns out to hold.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Stored {
+    /// Nothing, or another workload's receipt.
+    None,
+    Garbage,
+    Newer(u64),
+    Valid(Receipt),
+}
+
+fn short(uid: &str) -> String {
+    uid.chars().take(8).collect()
+}
+
+impl Stored {
+    pub(crate) fn read(annotation: Option<&str>, uid: &str) -> Self {
+        #[derive(Deserialize)]
+        struct Versioned {
+            v: u64,
+        }
+        let Some(text) = annotation else { return Self::None };
+        match serde_json::from_str(text) {
+            Ok(Versioned { v: FORMAT }) => match Receipt::parse(text) {
+                Some(receipt) if receipt.uid == short(uid) => Self::Valid(receipt),
+                Some(_) => Self::None,
+                None => Self::Garbage,
+            },
+            Ok(Versioned { v }) if v > FORMAT => Self::Newer(v),
+            _ => Self::Garbage,
+        }
+    }
+}
+
+impl Receipt {
+    pub(crate) fn empty(uid: &str, key: &str) -> Self {
+        let (sources, unknown) = Default::default();
+        Self { format: FORMAT, uid: short(uid), serial: 0, key: key.to_owned(), sources, restart: None, unknown }
+    }
+
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        serde_json::from_str(text).ok()
+    }
+
+    pub(crate) fn text(&self) -> Box<str> {
+        serde_json::to_string(self).unwrap_or_default().into()
+    }
+
+    pub(crate) fn stamp(&self) -> Option<&str> {
+        self.restart.as_ref().map(|restart| restart.stamp.as_str())
+    }
+
+    /// The id of the key that made `entry`'s digest.
+    pub(crate) fn key_of<'a>(&'a self, entry: &'a Entry) -> &'a str {
+        entry.key.as_deref().unwrap_or(&self.key)
+    }
+
+    /// `entry`, made fit to stand unchanged in a receipt under the key `next_key`.
+    pub(crate) fn carry(&self, entry: &Entry, next_key: &str) -> Entry {
+        let key = Some(self.key_of(entry)).filter(|key| entry.digest.is_some() && *key != next_key);
+        Entry { key: key.map(str::to_owned), ..entry.clone() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const GOLDEN: &str = include_str!("../fixtures/receipt-v1.json");
+    const UID: &str = "0b5c7a1e-0000-4000-8000-000000000000";
+
+    #[test]
+    fn format_1_opens_whole() {
+        let Stored::Valid(receipt) = Stored::read(Some(GOLDEN), UID) else { panic!("not valid") };
+        assert_eq!(receipt.sources["secret/db"].keys, Keys::only(["a".into()]));
+        assert_eq!(receipt.sources["configmap/extra"].digest, None);
+        assert_eq!(receipt.key_of(&receipt.sources["secret/gone"]), "00c0ffee");
+        assert_eq!(receipt.stamp(), Some("2026-01-01T00:00:00.000Z"));
+        assert_eq!(&*receipt.text(), GOLDEN.trim_end());
+    }
+
+    #[test]
+    fn unknown_fields_are_kept_at_every_level() {
+        let mut value: Value = serde_json::from_str(GOLDEN).unwrap();
+        value["later"] = "a".into();
+        value["sources"]["secret/db"]["later"] = "b".into();
+        value["restart"]["later"] = "c".into();
+        let text = Receipt::parse(&value.to_string()).unwrap().text();
+        assert_eq!(serde_json::from_str::<Value>(&text).unwrap(), value);
+    }
+
+    #[test]
+    fn tells_garbage_from_a_newer_format_and_from_a_copy() {
+        for garbage in ["", "{", "[]", "null", r#"{"v":0}"#, r#"{"v":1}"#, r#"{"v":"1"}"#, &"[".repeat(100_000)] {
+            assert_eq!(Stored::read(Some(garbage), UID), Stored::Garbage);
+        }
+        assert_eq!(Stored::read(Some(r#"{"v":2,"sources":7}"#), UID), Stored::Newer(2));
+        assert_eq!(Stored::read(Some(GOLDEN), "ffffffff"), Stored::None);
+    }
+}

@@ -1,0 +1,216 @@
+//! A source is a Secret or a ConfigMap. Its values are hashed as they are read, and never kept.
+
+use std::{borrow::Cow, collections::BTreeMap, fmt, str::FromStr, sync::Arc};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use pawl_api::annotations::reloader;
+use pawl_runtime::{
+    Error,
+    client::Reply,
+    clock::Moment,
+    key::Key,
+    meta::{Meta, Tag},
+    resource::Resource,
+};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum SourceKind {
+    ConfigMap,
+    Secret,
+}
+
+impl SourceKind {
+    pub(crate) const ALL: [Self; 2] = [Self::ConfigMap, Self::Secret];
+
+    pub(crate) fn resource(self) -> Resource {
+        match self {
+            Self::ConfigMap => Resource::CONFIG_MAPS,
+            Self::Secret => Resource::SECRETS,
+        }
+    }
+
+    /// As in receipts, digests and kubectl's `KIND/NAME`.
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            Self::ConfigMap => "configmap",
+            Self::Secret => "secret",
+        }
+    }
+}
+
+/// Names a source within a namespace.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct SourceId {
+    pub(crate) kind: SourceKind,
+    pub(crate) name: Arc<str>,
+}
+
+impl SourceId {
+    pub(crate) fn new(kind: SourceKind, name: &str) -> Self {
+        Self { kind, name: name.into() }
+    }
+}
+
+impl fmt::Display for SourceId {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}/{}", self.kind.word(), self.name)
+    }
+}
+
+impl FromStr for SourceId {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<Self, ()> {
+        let (word, name) =
+            text.split_once('/').filter(|(_, name)| pawl_runtime::resource::is_valid_name(name)).ok_or(())?;
+        SourceKind::ALL.into_iter().find(|kind| kind.word() == word).map(|kind| Self::new(kind, name)).ok_or(())
+    }
+}
+
+/// The keys of a source that count: these, in order, or else all that it has or gets.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Keys(Option<Vec<String>>);
+
+impl Keys {
+    pub(crate) const ALL: Self = Self(None);
+
+    pub(crate) fn only(keys: impl IntoIterator<Item = String>) -> Self {
+        let mut keys: Vec<String> = keys.into_iter().collect();
+        keys.sort_unstable();
+        keys.dedup();
+        keys.shrink_to_fit();
+        Self(Some(keys))
+    }
+
+    pub(crate) fn is_all(&self) -> bool {
+        self.0.is_none()
+    }
+
+    pub(crate) fn union(self, other: Self) -> Self {
+        self.0.zip(other.0).map_or(Self::ALL, |(these, those)| Self::only(these.into_iter().chain(those)))
+    }
+
+    fn include(&self, key: &str) -> bool {
+        self.0.as_ref().is_none_or(|keys| keys.iter().any(|it| it == key))
+    }
+}
+
+/// What a source's metadata says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Listing {
+    pub(crate) uid: Tag,
+    pub(crate) version: Tag,
+    pub(crate) ignored: bool,
+    pub(crate) matched: bool,
+}
+
+impl Listing {
+    pub(crate) fn of(meta: &Meta) -> Self {
+        let is_true = |key| meta.annotation(key) == Some("true");
+        let (uid, version) = (Tag::of(&meta.uid), Tag::of(&meta.resource_version));
+        Self { uid, version, ignored: is_true(reloader::IGNORE), matched: is_true(reloader::MATCH) }
+    }
+}
+
+/// What one read of a source found.
+#[derive(Clone)]
+pub(crate) struct Content {
+    pub(crate) listing: Listing,
+    /// The data has been like this since this moment at the latest.
+    pub(crate) since: Moment,
+    /// The Unix time of the last write to the data that the server recorded.
+    pub(crate) written: i64,
+    /// By key. These hashes have no key of their own, so they stay in this module.
+    hashes: Box<[(Box<str>, [u8; 32])]>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Body<'a> {
+    metadata: Meta,
+    #[serde(default, borrow)]
+    data: BTreeMap<String, Text<'a>>,
+    #[serde(default, borrow)]
+    binary_data: BTreeMap<String, Text<'a>>,
+}
+
+/// Go writes an empty value as `null` or `""`, depending on how it was stored.
+#[derive(Deserialize)]
+struct Text<'a>(#[serde(borrow)] Option<Borrowed<'a>>);
+
+#[derive(Deserialize)]
+struct Borrowed<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl Content {
+    pub(crate) fn parse(kind: SourceKind, reply: &Reply) -> Result<Self, Error> {
+        let Body { metadata, data, binary_data } = serde_json::from_str(&reply.json)?;
+        let data = data.into_iter().map(|entry| (entry, kind == SourceKind::Secret));
+        let mut hashes = Vec::new();
+        for ((key, Text(text)), is_base64) in data.chain(binary_data.into_iter().map(|entry| (entry, true))) {
+            let text = text.as_ref().map_or("", |Borrowed(text)| text);
+            let hash = match is_base64 {
+                true => Sha256::digest(STANDARD.decode(text).map_err(|_| Error::Unreadable("bad base64".into()))?),
+                false => Sha256::digest(text),
+            };
+            hashes.push((key.into_boxed_str(), hash.into()));
+        }
+        hashes.sort_unstable();
+        Ok(Self {
+            listing: Listing::of(&metadata),
+            since: Moment { second: reply.date.map_or(i64::MAX, |date| date.as_second()), version: metadata.version() },
+            written: metadata.data_written().map_or(0, |time| time.as_second()),
+            hashes: hashes.into(),
+        })
+    }
+
+    pub(crate) fn has_same_data(&self, other: &Self) -> bool {
+        self.hashes == other.hashes
+    }
+
+    pub(crate) fn has_any(&self, keys: &Keys) -> bool {
+        self.hashes.iter().any(|(key, _)| keys.include(key))
+    }
+
+    /// The digest of the data under `keys`. It is part of the receipt's format.
+    pub(crate) fn digest(&self, key: &Key, namespace: &str, id: &SourceId, keys: &Keys) -> String {
+        let start = key.digest().part(namespace).part(id.kind.word()).part(&*id.name);
+        let in_use = self.hashes.iter().filter(|(name, _)| keys.include(name));
+        in_use.fold(start, |digest, (name, hash)| digest.part(&**name).part(hash)).finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn digest(kind: SourceKind, mut body: Value, keys: &Keys) -> String {
+        body["metadata"] = json!({});
+        let content = Content::parse(kind, &Reply { json: body.to_string(), date: None }).unwrap();
+        let key = Key::new(&std::array::from_fn::<u8, 32, _>(|index| index as u8)).unwrap();
+        content.digest(&key, "shop", &SourceId::new(kind, "db"), keys)
+    }
+
+    /// The expected values were computed with Python's hmac, from the description in docs/reload.md.
+    #[test]
+    fn digests_of_format_1_do_not_change() {
+        let secret = json!({"data": {"b": "Mg==", "a": "MQ=="}});
+        assert_eq!(digest(SourceKind::Secret, secret.clone(), &Keys::ALL), "fdb9a904d2b4008249e71516d96b474e");
+        assert_eq!(digest(SourceKind::Secret, secret, &Keys::only(["a".into()])), "3d53e9f8e32e5b101aa01d1cc8c7686f");
+    }
+
+    #[test]
+    fn only_the_bytes_of_the_keys_in_use_count() {
+        let of = |body, keys: &Keys| digest(SourceKind::ConfigMap, body, keys);
+        let (all, a) = (Keys::ALL, Keys::only(["a".into()]));
+        assert_eq!(of(json!({"data": {"a": "1\n"}}), &all), of(json!({"binaryData": {"a": "MQo="}}), &all));
+        assert_eq!(of(json!({"binaryData": {"a": null}}), &all), of(json!({"data": {"a": ""}}), &all));
+        assert_ne!(of(json!({"data": {"a": ""}}), &a), of(json!({}), &a));
+        assert_eq!(of(json!({"data": {"a": "1", "b": "2"}}), &a), of(json!({"data": {"a": "1"}}), &a));
+        assert_ne!(of(json!({"data": {"a": "1", "b": "2"}}), &all), of(json!({"data": {"a": "1"}}), &all));
+    }
+}

@@ -1,0 +1,137 @@
+//! One workload's memory, and its next step.
+//!
+//! The memory only saves needless restarts and outlasts a stripped receipt. A new tracker needs none of it to act on
+//! every change once.
+
+mod observe;
+mod step;
+mod writer;
+
+use std::time::Instant;
+
+use pawl_rollout::PodIndex;
+use pawl_runtime::{clock::Now, events::Notice, key::Keyring};
+pub(crate) use writer::Write;
+use writer::Writer;
+
+use crate::{
+    Settings,
+    consumer::Consumer,
+    decide::TemplateEdit,
+    following::{Following, Outcome},
+    pending::Pending,
+    receipt::Receipt,
+    source::SourceId,
+    source_index::{SourceIndex, Tick},
+};
+
+/// All that trackers share.
+pub(crate) struct World {
+    pub(crate) settings: Settings,
+    pub(crate) dry_run: bool,
+    pub(crate) keyring: Keyring,
+    pub(crate) sources: SourceIndex,
+    pub(crate) pods: PodIndex,
+}
+
+/// Something that has happened to a workload.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Report {
+    Notice(Notice),
+    /// This process restarted it.
+    Restarted(Notice),
+    /// Another process restarted it, and may have died before it could say so.
+    FoundRestarted(Notice),
+    WouldRestart {
+        cause: String,
+    },
+    AlreadyRolled,
+    Outcome(Outcome),
+    Recorded,
+}
+
+/// What a tracker asks for.
+#[derive(Debug, Default)]
+pub(crate) struct Step {
+    pub(crate) reads: Vec<SourceId>,
+    pub(crate) write: Option<Write>,
+    /// When to step again if nothing else happens.
+    pub(crate) wake: Option<Instant>,
+    /// Whether it waits for a place to roll out.
+    pub(crate) queued: bool,
+}
+
+pub(crate) struct Tracker {
+    pub(crate) consumer: Consumer,
+    /// The receipt in force, as text, which is far smaller than parsed. It outlasts a reset of the annotation.
+    receipt: Option<Box<str>>,
+    /// See [`crate::compare::Comparer::fresh_after`].
+    fresh_after: Tick,
+    template_edit: Option<TemplateEdit>,
+    pending: Option<Box<Pending>>,
+    following: Option<Box<Following>>,
+    /// A restart found in the receipt, to be picked up once the pods are known.
+    inherited_restart: bool,
+    /// Whether the pending restart repeats one that was undone. It is repeated only once.
+    redoing: bool,
+    writer: Writer,
+    /// The reasons of the warnings that have been given and still hold.
+    warned: Vec<&'static str>,
+    reports: Vec<Report>,
+}
+
+impl Tracker {
+    pub(crate) fn is_pending(&self) -> bool {
+        self.pending.is_some()
+    }
+
+    /// Since when a change has been waiting.
+    pub(crate) fn pending_since(&self) -> Option<Instant> {
+        self.pending.as_ref().map(|pending| pending.since)
+    }
+
+    /// Whether it counts against `--max-concurrent-rollouts`.
+    pub(crate) fn is_rolling(&self) -> bool {
+        self.writer.is_restarting() || self.following.as_ref().is_some_and(|it| it.holds_place_until().is_some())
+    }
+
+    /// Whether its next step depends on its pods.
+    pub(crate) fn minds_pods(&self) -> bool {
+        self.pending.is_some() || self.following.is_some()
+    }
+
+    pub(crate) fn take_reports(&mut self) -> Vec<Report> {
+        std::mem::take(&mut self.reports)
+    }
+
+    /// The sources that it has had read.
+    pub(crate) fn sources(&self) -> Vec<SourceId> {
+        let recorded = self.receipt().into_iter().flat_map(|receipt| receipt.sources.into_keys());
+        recorded.filter_map(|name| name.parse().ok()).chain(self.consumer.references.ids().cloned()).collect()
+    }
+
+    fn receipt(&self) -> Option<Receipt> {
+        self.receipt.as_deref().and_then(Receipt::parse)
+    }
+
+    /// Gives a warning, unless one with its reason still holds.
+    fn warn_once(&mut self, notice: Notice) {
+        if !self.warned.contains(&notice.reason) {
+            self.warned.push(notice.reason);
+            self.reports.push(Report::Notice(notice));
+        }
+    }
+
+    fn lift_warnings(&mut self, reasons: &[&str]) {
+        self.warned.retain(|reason| !reasons.contains(reason));
+    }
+
+    fn follow(&mut self, stamp: &str, receipt_before: Option<Box<str>>, world: &World, now: Now) {
+        let time_left = world.settings.rollout_timeout.saturating_sub(crate::following::age(stamp, now));
+        let mut following = Following::new(stamp, &self.consumer.workload, time_left, now.instant);
+        // If the last restart has not finished, the oldest pods are from before that one.
+        let earlier = self.following.take().and_then(|earlier| earlier.receipt_before);
+        following.receipt_before = earlier.or(receipt_before).filter(|_| !std::mem::take(&mut self.redoing));
+        self.following = Some(following.into());
+    }
+}

@@ -1,0 +1,204 @@
+//! How a tracker takes in news: versions of its workload, and the fate of its writes.
+
+use pawl_rollout::stamp;
+use pawl_runtime::{
+    Error,
+    clock::{Moment, Now},
+    watch::Via,
+};
+
+use super::{Report, Tracker, World, Write};
+use crate::{
+    consumer::Consumer,
+    decide::TemplateEdit,
+    notices,
+    receipt::{Receipt, Stored},
+    source::SourceId,
+};
+
+impl Tracker {
+    pub(crate) fn new(consumer: Consumer, world: &World) -> Self {
+        let mut tracker = Self {
+            consumer,
+            receipt: None,
+            fresh_after: world.sources.tick(),
+            template_edit: None,
+            pending: None,
+            following: None,
+            inherited_restart: false,
+            redoing: false,
+            writer: Default::default(),
+            warned: Vec::new(),
+            reports: Vec::new(),
+        };
+        if let Stored::Valid(receipt) = tracker.stored() {
+            tracker.receipt = Some(receipt.text());
+            tracker.inherited_restart = receipt.restart.is_some();
+        }
+        tracker.check_annotations();
+        tracker
+    }
+
+    pub(super) fn stored(&self) -> Stored {
+        Stored::read(self.consumer.receipt.as_deref(), &self.consumer.workload.uid)
+    }
+
+    /// Takes in another version of the same workload.
+    pub(crate) fn observe(&mut self, consumer: Consumer, via: Via, world: &World, now: Now) {
+        // The reply to a patch can overtake the watch. A list is believed, because versions go back after a restore.
+        if via != Via::List && consumer.workload.is_no_newer_than(&self.consumer.workload) {
+            return;
+        }
+        let earlier = std::mem::replace(&mut self.consumer, consumer);
+        let Consumer { workload, rules, references, receipt, written } = &self.consumer;
+        if workload.template != earlier.workload.template {
+            // Only a watch shows the very write that changed it.
+            let made = if via == Via::Update { *written } else { Moment::default() };
+            self.template_edit = Some(TemplateEdit { made, seen: now.instant });
+        }
+        let uses_differ = *rules != earlier.rules || *references != earlier.references;
+        let receipt_differs = *receipt != earlier.receipt;
+
+        if let Some(write) = self.writer.observe(receipt.as_deref(), now.instant) {
+            self.apply(write, world, now);
+        } else if receipt_differs {
+            self.take_foreign_receipt(world, now);
+        }
+        if uses_differ {
+            self.fresh_after = world.sources.tick();
+            self.lift_warnings(&[notices::INVALID_ANNOTATION]);
+        }
+        if uses_differ || receipt_differs {
+            self.check_annotations();
+        }
+    }
+
+    /// Takes in the reply to its write.
+    pub(crate) fn finish_write(&mut self, reply: Result<Consumer, Error>, world: &World, now: Now) {
+        match reply {
+            Ok(consumer) => {
+                self.observe(consumer, Via::Update, world, now);
+                if let Some(write) = self.writer.succeed(now.instant) {
+                    // Accepted, yet not there: a webhook has changed it, or it has been undone already.
+                    self.apply(write, world, now);
+                    self.take_foreign_receipt(world, now);
+                }
+            }
+            Err(error) if self.writer.fail(&error, now.instant) => {
+                self.warn_once(notices::write_failed(&error, self.receipt().map_or(0, |receipt| receipt.serial)));
+            }
+            Err(_) => {}
+        }
+    }
+
+    /// Says that one of its sources cannot be read.
+    pub(crate) fn report_unreadable(&mut self, source: &SourceId, error: &Error) {
+        self.reports.push(Report::Notice(notices::source_unreadable(source, error)));
+    }
+
+    /// Makes one of its own writes the truth.
+    pub(super) fn apply(&mut self, write: Write, world: &World, now: Now) {
+        let before = std::mem::replace(&mut self.receipt, write.receipt);
+        self.reports.extend(write.warnings.into_iter().map(Report::Notice));
+        self.lift_warnings(&[notices::WRITE_FAILED]);
+        if write.settles {
+            self.clear_pending();
+        }
+        match write.stamp.and(self.receipt().and_then(|receipt| receipt.restart)) {
+            Some(restart) if world.dry_run => {
+                self.reports.push(Report::WouldRestart { cause: notices::list(restart.cause) })
+            }
+            Some(restart) => {
+                self.template_edit = None;
+                if restart.recent.len() <= world.settings.flap_limit {
+                    self.lift_warnings(&[notices::FLAPPING]);
+                }
+                self.follow(&restart.stamp, before, world, now);
+                self.reports.push(Report::Restarted(notices::reloaded(&self.consumer.workload.id, &restart)));
+            }
+            None if write.settles => {
+                self.redoing = false;
+                self.reports.push(Report::AlreadyRolled);
+            }
+            None => self.reports.push(Report::Recorded),
+        }
+    }
+
+    pub(super) fn clear_pending(&mut self) {
+        self.pending = None;
+        self.lift_warnings(&[notices::SOURCE_MISSING]);
+    }
+
+    /// Someone else has changed the annotation: another instance, `rollout undo`, `replace` or an owner.
+    fn take_foreign_receipt(&mut self, world: &World, now: Now) {
+        self.fresh_after = world.sources.tick();
+        self.lift_warnings(&[notices::RECEIPT_TOO_NEW]);
+        let known = self.receipt();
+        match self.stored() {
+            Stored::Valid(stored) if known.as_ref() == Some(&stored) => {}
+            Stored::Valid(stored) if known.as_ref().is_none_or(|known| stored.serial > known.serial) => {
+                let before = self.receipt.replace(stored.text());
+                self.clear_pending();
+                if let Some(restart) =
+                    stored.restart.filter(|it| Some(&*it.stamp) != known.as_ref().and_then(Receipt::stamp))
+                {
+                    self.follow(&restart.stamp, before, world, now);
+                    self.reports.push(Report::FoundRestarted(notices::reloaded(&self.consumer.workload.id, &restart)));
+                }
+                // Opted out, and yet the receipt that Pawl removed is back.
+                if !self.consumer.rules.opts_in() {
+                    self.writer.undone(now.instant);
+                }
+            }
+            // What a newer Pawl has done since is unknown, so this one's memory is worthless.
+            Stored::Newer(_) => self.forget(),
+            Stored::Valid(_) | Stored::None | Stored::Garbage => {
+                if let Some(known) = known {
+                    self.survive_reset(known, now);
+                }
+            }
+        }
+    }
+
+    pub(super) fn forget(&mut self) {
+        (self.receipt, self.following, self.redoing) = (None, None, false);
+        self.clear_pending();
+    }
+
+    /// The receipt in force stays, and is written back. If the stamp went with it in the middle of a rollout, old pods
+    /// may stay, so the change becomes due again.
+    fn survive_reset(&mut self, mut known: Receipt, now: Now) {
+        if self.writer.undone(now.instant) {
+            self.warn_once(notices::receipt_not_kept());
+        }
+        let current = self.consumer.workload.stamp.as_deref();
+        let undone = self.following.as_ref().filter(|following| !stamp::is_kept(&following.stamp, current));
+        let Some(before) = undone.and_then(|following| Receipt::parse(following.receipt_before.as_deref()?)) else {
+            return;
+        };
+        for (name, entry) in &mut known.sources {
+            if let Some(earlier) =
+                before.sources.get(name).map(|it| before.carry(it, &known.key)).filter(|it| it != entry)
+            {
+                *entry = earlier;
+                (self.redoing, self.following) = (true, None);
+            }
+        }
+        self.receipt = Some(known.text());
+    }
+
+    fn check_annotations(&mut self) {
+        if !self.consumer.rules.opts_in() {
+            return;
+        }
+        let invalid: Vec<&str> = self.consumer.rules.invalid_entries().collect();
+        if !invalid.is_empty() {
+            self.warn_once(notices::invalid_pattern(&invalid));
+        }
+        match self.stored() {
+            Stored::Garbage => self.warn_once(notices::receipt_unreadable(&self.consumer.workload.version)),
+            Stored::Newer(format) => self.warn_once(notices::receipt_too_new(format)),
+            Stored::None | Stored::Valid(_) => {}
+        }
+    }
+}

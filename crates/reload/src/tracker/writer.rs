@@ -1,0 +1,113 @@
+//! A workload's one write at a time: its retries, and backing off from an owner who undoes it.
+
+use std::time::{Duration, Instant};
+
+use pawl_api::annotations::RECEIPT;
+use pawl_rollout::Edit;
+use pawl_runtime::{Error, backoff::Backoff, client::Patch, events::Notice};
+
+use crate::consumer::Consumer;
+
+/// A write that is undone within this time was undone by a machine.
+const REFLEX: Duration = Duration::from_secs(10);
+/// Such writes in a row before Pawl backs off.
+const STRIKES: u8 = 3;
+
+/// A change of the receipt, with or without a restart.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Write {
+    /// `None` removes it.
+    pub(crate) receipt: Option<Box<str>>,
+    pub(crate) stamp: Option<Box<str>>,
+    /// Whether it ends the pending change.
+    pub(super) settles: bool,
+    /// What to say once it has been applied.
+    pub(super) warnings: Vec<Notice>,
+}
+
+impl Write {
+    /// Receipt and stamp in one patch, conditional on the receipt that `consumer` has.
+    pub(crate) fn patch(&self, consumer: &Consumer) -> Patch {
+        let edit = Edit::of(&consumer.workload);
+        let edit = edit.swap_annotation(RECEIPT, consumer.receipt.as_deref(), self.receipt.as_deref());
+        self.stamp.iter().fold(edit, |edit, stamp| edit.stamp(stamp)).into_patch()
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Writer {
+    /// The last write, until it is known to have been applied. It outlasts an error, since only the reply may be lost.
+    attempt: Option<Box<Write>>,
+    in_flight: bool,
+    /// Whether the workload has changed since the attempt was decided.
+    overtaken: bool,
+    backoff: Backoff,
+    retry: Option<Retry>,
+    last_applied: Option<Instant>,
+    strikes: u8,
+}
+
+#[derive(Clone, Copy)]
+struct Retry {
+    at: Instant,
+    after_conflict: bool,
+}
+
+impl Writer {
+    pub(super) fn is_busy(&self) -> bool {
+        self.in_flight
+    }
+
+    pub(super) fn is_restarting(&self) -> bool {
+        self.in_flight && self.attempt.as_ref().is_some_and(|write| write.stamp.is_some())
+    }
+
+    /// The earliest time for `write`, if there is one.
+    pub(super) fn not_before(&self, write: &Write) -> Option<Instant> {
+        let strikes = self.strikes.checked_sub(STRIKES).filter(|_| write.stamp.is_none());
+        let truce = strikes.map(|excess| Duration::from_secs((30 << excess.min(5)).min(600)));
+        let after_truce = self.last_applied.zip(truce).map(|(applied, truce)| applied + truce);
+        self.retry.map(|retry| retry.at).max(after_truce)
+    }
+
+    pub(super) fn start(&mut self, write: Write) {
+        (self.attempt, self.in_flight, self.overtaken) = (Some(write.into()), true, false);
+    }
+
+    /// Takes in a newer version of the workload, and returns the attempt if that version shows it applied.
+    pub(super) fn observe(&mut self, receipt: Option<&str>, now: Instant) -> Option<Write> {
+        self.overtaken = true;
+        self.retry.take_if(|retry| retry.after_conflict);
+        self.attempt.as_ref().filter(|write| write.receipt.as_deref() == receipt)?;
+        self.applied(now)
+    }
+
+    /// Returns the attempt, unless the watch has shown it applied already.
+    pub(super) fn succeed(&mut self, now: Instant) -> Option<Write> {
+        self.in_flight = false;
+        self.applied(now)
+    }
+
+    /// Returns whether the failure is worth a warning.
+    pub(super) fn fail(&mut self, error: &Error, now: Instant) -> bool {
+        self.in_flight = false;
+        let after_conflict = *error == Error::Conflict;
+        if self.attempt.is_some() && !(after_conflict && self.overtaken) {
+            self.retry = Some(Retry { at: now + self.backoff.fail(), after_conflict });
+        }
+        !error.is_not_found() && (!error.is_passing() || self.backoff.failures() > 6)
+    }
+
+    /// Counts that someone has undone the last write, and returns whether Pawl now backs off.
+    pub(super) fn undone(&mut self, now: Instant) -> bool {
+        let by_reflex = self.last_applied.is_some_and(|applied| now < applied + REFLEX);
+        self.strikes = if by_reflex { self.strikes.saturating_add(1) } else { 0 };
+        self.strikes >= STRIKES
+    }
+
+    fn applied(&mut self, now: Instant) -> Option<Write> {
+        let write = self.attempt.take()?;
+        (self.backoff, self.retry, self.last_applied) = (Backoff::default(), None, Some(now));
+        Some(*write)
+    }
+}

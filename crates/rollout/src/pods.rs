@@ -1,0 +1,197 @@
+//! Which pods belong to which workload, by controller reference and uid, never by name.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use pawl_api::annotations::STAMP;
+use pawl_runtime::{
+    clock::Moment,
+    meta::{Meta, Tag},
+    resource::{Query, Resource},
+    watch::{Change, Via},
+};
+
+use crate::{Kind, Workload, workload::DEPLOYMENT_REVISION};
+
+/// Where an object stands among its owners.
+#[derive(Clone, Copy, Debug)]
+struct Lineage {
+    uid: Tag,
+    namespace: Tag,
+    owner: Option<Tag>,
+}
+
+impl Lineage {
+    fn of(meta: &Meta) -> Self {
+        let owner = meta.controller().map(|owner| Tag::of(&owner.uid));
+        Self { uid: Tag::of(&meta.uid), namespace: Tag::of(&meta.namespace), owner }
+    }
+}
+
+/// A pod that has not finished, shrunk to what tells old from new.
+#[derive(Clone, Debug)]
+pub struct Pod {
+    lineage: Lineage,
+    /// When it was created.
+    pub created: Moment,
+    /// Whether it is being deleted.
+    pub terminating: bool,
+    pub(crate) stamp: Option<Tag>,
+    revision: Option<Tag>,
+    template_generation: Option<Tag>,
+}
+
+impl Pod {
+    /// The watch that feeds the index. A pod that has finished holds no data any more, however long it is kept.
+    pub fn query(namespace: &str) -> Query {
+        Query::new(Resource::PODS, namespace).metadata().with_fields("status.phase!=Failed,status.phase!=Succeeded")
+    }
+
+    /// Shrinks a pod's metadata.
+    pub fn of(meta: &Meta) -> Self {
+        let label = |key: &str| meta.labels.get(key).map(|value| Tag::of(value));
+        let second = meta.creation_timestamp.map_or(0, |time| time.as_second());
+        Self {
+            lineage: Lineage::of(meta),
+            created: Moment { second, version: meta.version() },
+            terminating: meta.deletion_timestamp.is_some(),
+            stamp: meta.annotation(STAMP).map(Tag::of),
+            revision: label("controller-revision-hash"),
+            template_generation: label("pod-template-generation"),
+        }
+    }
+
+    /// Its uid.
+    pub fn uid(&self) -> Tag {
+        self.lineage.uid
+    }
+}
+
+/// A ReplicaSet, shrunk to the link between a Deployment and its pods.
+#[derive(Clone, Debug)]
+pub struct ReplicaSet {
+    lineage: Lineage,
+    revision: Option<Tag>,
+}
+
+impl ReplicaSet {
+    /// The watch that feeds the index.
+    pub fn query(namespace: &str) -> Query {
+        Query::new(Resource::REPLICA_SETS, namespace).metadata()
+    }
+
+    /// Shrinks a ReplicaSet's metadata.
+    pub fn of(meta: &Meta) -> Self {
+        Self { lineage: Lineage::of(meta), revision: meta.annotation(DEPLOYMENT_REVISION).map(Tag::of) }
+    }
+}
+
+/// Objects of one kind, by owner.
+struct Children<T> {
+    by_owner: BTreeMap<(Tag, Tag), T>,
+    owners: HashMap<Tag, Tag>,
+    lineage: fn(&T) -> Lineage,
+}
+
+impl<T> Children<T> {
+    fn new(lineage: fn(&T) -> Lineage) -> Self {
+        Self { by_owner: BTreeMap::new(), owners: HashMap::new(), lineage }
+    }
+
+    fn get(&self, uid: Tag) -> Option<&T> {
+        self.by_owner.get(&(*self.owners.get(&uid)?, uid))
+    }
+
+    fn of(&self, owner: Tag) -> impl Iterator<Item = &T> {
+        self.by_owner.range((owner, Tag::default())..).take_while(move |((it, _), _)| *it == owner).map(|(_, it)| it)
+    }
+
+    fn remove(&mut self, uid: Tag) -> Option<Tag> {
+        let owner = self.owners.remove(&uid)?;
+        self.by_owner.remove(&(owner, uid));
+        Some(owner)
+    }
+
+    /// Returns the owners whose children changed.
+    fn apply(&mut self, scope: &str, change: Change<T>) -> Vec<Tag> {
+        match change {
+            Change::Seen(child, _) => {
+                let Lineage { uid, owner, .. } = (self.lineage)(&child);
+                let former = self.remove(uid).filter(|former| Some(*former) != owner);
+                if let Some(owner) = owner {
+                    self.owners.insert(uid, owner);
+                    self.by_owner.insert((owner, uid), child);
+                }
+                former.into_iter().chain(owner).collect()
+            }
+            Change::Deleted(child) => self.remove((self.lineage)(&child).uid).into_iter().collect(),
+            Change::Listed(present) => self.sweep(scope, &present),
+            Change::Failed(_) => Vec::new(),
+        }
+    }
+
+    fn sweep(&mut self, scope: &str, present: &HashSet<Tag>) -> Vec<Tag> {
+        let namespace = (!scope.is_empty()).then(|| Tag::of(scope));
+        let in_scope =
+            self.by_owner.values().map(self.lineage).filter(|it| namespace.is_none_or(|ns| ns == it.namespace));
+        let gone: Vec<Tag> = in_scope.map(|it| it.uid).filter(|uid| !present.contains(uid)).collect();
+        gone.into_iter().filter_map(|uid| self.remove(uid)).collect()
+    }
+}
+
+/// The pods of every workload.
+pub struct PodIndex {
+    pods: Children<Pod>,
+    sets: Children<ReplicaSet>,
+}
+
+impl Default for PodIndex {
+    fn default() -> Self {
+        Self { pods: Children::new(|pod| pod.lineage), sets: Children::new(|set| set.lineage) }
+    }
+}
+
+impl PodIndex {
+    /// Takes in a change from the pod watch of namespace `scope`. Returns the uids of the workloads that it touches.
+    pub fn apply_pod(&mut self, scope: &str, mut change: Change<Pod>) -> Vec<Tag> {
+        if let Change::Seen(pod, Via::List | Via::Update) = &mut change {
+            // Only a pod's first version tells when it was created.
+            pod.created.version = self.pods.get(pod.uid()).and_then(|known| known.created.version);
+        }
+        let owners = self.pods.apply(scope, change).into_iter();
+        owners.map(|owner| self.sets.owners.get(&owner).copied().unwrap_or(owner)).collect()
+    }
+
+    /// [`Self::apply_pod`], for the ReplicaSet watch.
+    pub fn apply_replica_set(&mut self, scope: &str, change: Change<ReplicaSet>) -> Vec<Tag> {
+        self.sets.apply(scope, change)
+    }
+
+    /// All pods of `workload`, terminating ones included.
+    pub fn of(&self, workload: &Workload) -> impl Iterator<Item = &Pod> {
+        let uid = Tag::of(&workload.uid);
+        self.pods.of(uid).chain(self.sets.of(uid).flat_map(|set| self.pods.of(set.lineage.uid)))
+    }
+
+    /// The pods that will outlast a rollout of the current template. Empty while that cannot be told.
+    pub fn staying(&self, workload: &Workload) -> Vec<&Pod> {
+        let (uid, revision) = (Tag::of(&workload.uid), workload.revision);
+        if !workload.observed || revision.is_none() {
+            return Vec::new();
+        }
+        let own = || self.pods.of(uid);
+        let mut pods: Vec<&Pod> = match workload.id.kind {
+            Kind::Deployment => {
+                let current = self.sets.of(uid).filter(|set| set.revision == revision);
+                current.flat_map(|set| self.pods.of(set.lineage.uid)).collect()
+            }
+            Kind::StatefulSet => own().filter(|pod| pod.revision == revision).collect(),
+            Kind::DaemonSet => {
+                // After a rollback, pods of an earlier generation have the current hash too, and stay.
+                let hash = own().find(|pod| pod.template_generation == revision).and_then(|pod| pod.revision);
+                own().filter(|pod| hash.is_some() && pod.revision == hash).collect()
+            }
+        };
+        pods.retain(|pod| !pod.terminating);
+        pods
+    }
+}

@@ -1,0 +1,249 @@
+//! Calls to the API server, each with a deadline.
+//!
+//! kube does the connection and the credentials. Bodies are read here, because kube holds a whole page of a list in
+//! memory, hides the `Date` header, and logs a body that fails to parse, Secret data included.
+
+use std::time::{Duration, Instant};
+
+use http::{
+    Method, Request,
+    header::{ACCEPT, CONTENT_TYPE, DATE},
+};
+use http_body_util::BodyExt;
+use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
+use kube::client::Body;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{
+    Error,
+    clock::{Now, ServerClock},
+    error::Status,
+    framing::{self, Framer, LARGEST_OBJECT},
+    metrics::Metrics,
+    resource::Query,
+    text::{one_line, with_causes},
+};
+
+/// Pawl's field manager and User-Agent.
+pub const MANAGER: &str = "pawl";
+
+/// For a whole call; for a list, for each piece of it.
+const DEADLINE: Duration = Duration::from_secs(30);
+const JSON: &str = "application/json";
+const PAGE: &str = "500";
+
+/// A client. Clones share their connections and their clock.
+#[derive(Clone)]
+pub struct Kube {
+    client: kube::Client,
+    clock: ServerClock,
+    pub(crate) metrics: Metrics,
+}
+
+/// A successful answer. It has no `Debug`, because it may be a Secret.
+pub struct Reply {
+    /// The object.
+    pub json: String,
+    /// The server's time, cut to whole seconds, taken after it had read or written the object.
+    pub date: Option<Timestamp>,
+}
+
+/// A change to one object.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Patch {
+    /// RFC 6902. A failed `test` is an [`Error::Conflict`].
+    Json(Vec<Value>),
+    /// RFC 7386.
+    Merge(Value),
+}
+
+/// The objects of a list or a watch, as they arrive.
+pub(crate) struct Objects {
+    body: Body,
+    framer: Framer,
+    chunk: Vec<u8>,
+    used: usize,
+    patience: Duration,
+}
+
+impl Kube {
+    pub(crate) fn new(client: kube::Client, metrics: Metrics) -> Self {
+        Self { client, clock: ServerClock::default(), metrics }
+    }
+
+    /// The present, on the API server's clock.
+    pub fn now(&self) -> Now {
+        self.clock.now()
+    }
+
+    /// Reads an object as it is now, never from a cache.
+    pub async fn get(&self, path: &str) -> Result<Reply, Error> {
+        self.call(Method::GET, path, JSON, Vec::new()).await
+    }
+
+    /// Creates an object in the collection at `path`. One that exists already is an [`Error::Conflict`].
+    pub async fn create(&self, path: &str, object: &Value) -> Result<Reply, Error> {
+        self.call(Method::POST, &format!("{path}?fieldManager={MANAGER}"), JSON, object.to_string().into()).await
+    }
+
+    /// Changes an object.
+    pub async fn patch(&self, path: &str, patch: &Patch) -> Result<Reply, Error> {
+        let (content_type, body) = match patch {
+            Patch::Json(operations) => ("application/json-patch+json", serde_json::to_vec(operations)?),
+            Patch::Merge(fields) => ("application/merge-patch+json", serde_json::to_vec(fields)?),
+        };
+        self.call(Method::PATCH, &format!("{path}?fieldManager={MANAGER}"), content_type, body).await
+    }
+
+    /// Starts a consistent list.
+    pub fn list<'a>(&'a self, query: &'a Query) -> List<'a> {
+        List { kube: self, query, page: None, next_page: Some(String::new()), version: String::new() }
+    }
+
+    /// Starts a watch after `version`, which the server ends after `duration`.
+    pub(crate) async fn watch(&self, query: &Query, version: &str, duration: Duration) -> Result<Objects, Error> {
+        let seconds = duration.as_secs().to_string();
+        let parameters =
+            [("watch", "1"), ("allowWatchBookmarks", "1"), ("resourceVersion", version), ("timeoutSeconds", &seconds)];
+        let body = self.open(query, &parameters, "PartialObjectMetadata").await?;
+        Ok(Objects::new(body, Framer::for_watch(), duration + DEADLINE))
+    }
+
+    async fn open(&self, query: &Query, parameters: &[(&str, &str)], metadata_kind: &str) -> Result<Body, Error> {
+        let accept = match query.metadata_only {
+            true => format!("{JSON};as={metadata_kind};g=meta.k8s.io;v=v1"),
+            false => JSON.to_owned(),
+        };
+        let request = Request::get(query.url(parameters)).header(ACCEPT, accept);
+        Ok(within(DEADLINE, self.send(request, Vec::new())).await?.0)
+    }
+
+    async fn call(&self, method: Method, url: &str, content_type: &str, body: Vec<u8>) -> Result<Reply, Error> {
+        let request =
+            Request::builder().method(method).uri(url).header(ACCEPT, JSON).header(CONTENT_TYPE, content_type);
+        within(DEADLINE, async {
+            let (body, date) = self.send(request, body).await?;
+            Ok(Reply { json: read_all(body).await?, date })
+        })
+        .await
+    }
+
+    async fn send(&self, request: http::request::Builder, body: Vec<u8>) -> Result<(Body, Option<Timestamp>), Error> {
+        let request = request.body(Body::from(body)).map_err(|error| Error::Unreachable(error.to_string()))?;
+        let (method, url, sent) = (request.method().clone(), request.uri().clone(), Instant::now());
+        let response = self.client.send(request).await;
+        let code = response.as_ref().map_or(0, |response| response.status().as_u16());
+        self.metrics.count_request(&method, code);
+        tracing::trace!(%method, %url, code, "request");
+        let response = response.map_err(|error| Error::Unreachable(explain(&error)))?;
+
+        let date = response.headers().get(DATE).and_then(|it| DateTimeParser::new().parse_timestamp(it).ok());
+        if let Some(date) = date {
+            self.clock.observe(date, sent, Instant::now());
+        }
+        if response.status().is_success() {
+            return Ok((response.into_body(), date));
+        }
+        let mut status: Status = serde_json::from_str(&read_all(response.into_body()).await?).unwrap_or_default();
+        status.code = code;
+        Err(status.into())
+    }
+}
+
+/// A list under way, page after page.
+pub struct List<'a> {
+    kube: &'a Kube,
+    query: &'a Query,
+    page: Option<Objects>,
+    next_page: Option<String>,
+    version: String,
+}
+
+impl List<'_> {
+    /// The next object's JSON, or `None` once the list is complete.
+    pub async fn next(&mut self) -> Result<Option<String>, Error> {
+        #[derive(Deserialize)]
+        struct Envelope {
+            metadata: Position,
+        }
+        #[derive(Default, Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        struct Position {
+            resource_version: String,
+            r#continue: String,
+        }
+        loop {
+            if let Some(mut page) = self.page.take() {
+                if let Some(object) = page.next().await? {
+                    self.page = Some(page);
+                    return Ok(Some(object));
+                }
+                let Envelope { metadata } = serde_json::from_str(&page.framer.envelope()?)?;
+                self.version = metadata.resource_version;
+                self.next_page = Some(metadata.r#continue).filter(|token| !token.is_empty());
+            }
+            let Some(token) = self.next_page.take() else { return Ok(None) };
+            let parameters = [("limit", PAGE), ("continue", &token)];
+            let body = self.kube.open(self.query, &parameters, "PartialObjectMetadataList").await?;
+            self.page = Some(Objects::new(body, Framer::for_list(), DEADLINE));
+        }
+    }
+
+    /// The version to watch from, once the list is complete.
+    pub(crate) fn into_version(self) -> String {
+        self.version
+    }
+}
+
+impl Objects {
+    fn new(body: Body, framer: Framer, patience: Duration) -> Self {
+        Self { body, framer, chunk: Vec::new(), used: 0, patience }
+    }
+
+    pub(crate) async fn next(&mut self) -> Result<Option<String>, Error> {
+        loop {
+            let mut rest = self.chunk.get(self.used..).unwrap_or_default();
+            let object = self.framer.next(&mut rest)?;
+            self.used = self.chunk.len() - rest.len();
+            if object.is_some() {
+                return Ok(object);
+            }
+            match within(self.patience, next_chunk(&mut self.body)).await? {
+                Some(chunk) => (self.chunk, self.used) = (chunk, 0),
+                None => return Ok(None),
+            }
+        }
+    }
+}
+
+async fn next_chunk(body: &mut Body) -> Result<Option<Vec<u8>>, Error> {
+    let frame = body.frame().await.transpose().map_err(|error| Error::Unreachable(explain(&error)))?;
+    Ok(frame.map(|frame| frame.into_data().map(Vec::from).unwrap_or_default()))
+}
+
+async fn read_all(mut body: Body) -> Result<String, Error> {
+    let mut bytes = Vec::new();
+    while let Some(chunk) = next_chunk(&mut body).await? {
+        bytes.extend(chunk);
+        if bytes.len() > LARGEST_OBJECT {
+            return Err(Error::Unreadable("it is larger than 16 MiB".into()));
+        }
+    }
+    framing::text(bytes)
+}
+
+async fn within<T>(limit: Duration, call: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    let late = |_| Error::Unreachable(format!("no answer within {}s", limit.as_secs()));
+    tokio::time::timeout(limit, call).await.map_err(late)?
+}
+
+pub(crate) fn explain(error: &kube::Error) -> String {
+    let from_plugin = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source())
+        .any(|cause| cause.is::<kube::client::AuthError>());
+    match from_plugin {
+        // kube's message holds the output of a credential plugin, which may hold a token.
+        true => "the token or credential plugin failed; try the same kubeconfig with kubectl".to_owned(),
+        false => one_line(&with_causes(error), 300),
+    }
+}

@@ -1,0 +1,119 @@
+//! Time as the API server tells it. No decision rests on this machine's clock being right.
+
+use std::{
+    sync::{Arc, Mutex, PoisonError},
+    time::{Duration, Instant},
+};
+
+use jiff::Timestamp;
+
+const SECOND: Duration = Duration::from_secs(1);
+
+/// The present, as pure code is told it.
+#[derive(Clone, Copy, Debug)]
+pub struct Now {
+    /// For timers.
+    pub instant: Instant,
+    /// The API server's time, to within a second, for all that is stored.
+    pub time: Timestamp,
+}
+
+/// The API server's clock, learnt from the `Date` header of its replies. Clones share it.
+#[derive(Clone, Default)]
+pub struct ServerClock(Arc<Mutex<Option<Fix>>>);
+
+/// At `at`, the server's clock showed at least `floor`.
+#[derive(Clone, Copy)]
+struct Fix {
+    floor: Timestamp,
+    at: Instant,
+}
+
+fn later(time: Timestamp, by: Duration) -> Timestamp {
+    time.checked_add(by).unwrap_or(time)
+}
+
+impl Fix {
+    fn floor_at(self, instant: Instant) -> Timestamp {
+        later(self.floor, instant.saturating_duration_since(self.at))
+    }
+}
+
+impl ServerClock {
+    /// Takes in the date of a reply. It is cut to whole seconds, so each reply can only narrow the estimate.
+    pub(crate) fn observe(&self, date: Timestamp, sent: Instant, received: Instant) {
+        let mut fix = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let ceiling = later(date, SECOND + received.saturating_duration_since(sent));
+        let known = fix.map(|fix| fix.floor_at(received)).filter(|known| *known < ceiling);
+        *fix = Some(Fix { floor: known.map_or(date, |known| known.max(date)), at: received });
+    }
+
+    /// The present. The local clock only fills in the fraction of a second that the header leaves out.
+    pub fn now(&self) -> Now {
+        self.now_given(Instant::now(), Timestamp::now())
+    }
+
+    fn now_given(&self, instant: Instant, local: Timestamp) -> Now {
+        let fix = *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let time = match fix.map(|fix| fix.floor_at(instant)) {
+            Some(floor) if !(floor..later(floor, SECOND)).contains(&local) => floor,
+            _ => local,
+        };
+        Now { instant, time }
+    }
+}
+
+/// When a write happened, as well as the API lets a client know.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Moment {
+    /// Unix time on the API server.
+    pub second: i64,
+    /// The resource version that the write got, where it was seen.
+    pub version: Option<u64>,
+}
+
+impl Moment {
+    /// Versions further apart than this are taken to come from separate stores.
+    const NEAR: u64 = 10_000;
+
+    /// Whether this write is known to have come after `other`.
+    ///
+    /// Times have whole seconds, and a Helm upgrade fits in one. Kubernetes promises no order between the versions
+    /// of different kinds, but one store numbers them all from one counter, so versions that are close break a tie.
+    pub fn is_after(self, other: Self) -> bool {
+        let follows_closely = match (self.version, other.version) {
+            (Some(this), Some(that)) => this > that && this - that < Self::NEAR,
+            _ => false,
+        };
+        self.second > other.second || (follows_closely && self.second.saturating_add(1) >= other.second)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn follows_the_server_when_the_local_clock_is_wrong_or_the_servers_is_set_back() {
+        let (clock, start) = (ServerClock::default(), Instant::now());
+        let at = |milliseconds| Timestamp::from_millisecond(milliseconds).unwrap();
+        clock.observe(at(100_000), start, start);
+        assert_eq!(clock.now_given(start + 2 * SECOND, at(900_000)).time, at(102_000));
+        assert_eq!(clock.now_given(start + 2 * SECOND, at(102_400)).time, at(102_400));
+        clock.observe(at(100_000), start + SECOND / 2, start + SECOND / 2);
+        assert_eq!(clock.now_given(start + SECOND, at(0)).time, at(101_000));
+        clock.observe(at(50_000), start + SECOND, start + SECOND);
+        assert_eq!(clock.now_given(start + SECOND, at(0)).time, at(50_000));
+    }
+
+    #[test]
+    fn orders_writes_only_when_it_can() {
+        let at = |second, version| Moment { second, version };
+        assert!(at(11, None).is_after(at(10, None)));
+        assert!(!at(10, None).is_after(at(10, Some(5))));
+        assert!(at(10, Some(6)).is_after(at(10, Some(5))));
+        assert!(!at(10, Some(5)).is_after(at(10, Some(6))));
+        assert!(!at(10, Some(900_000)).is_after(at(10, Some(5))), "another store's counter");
+        assert!(!at(5, Some(6)).is_after(at(10, Some(5))));
+    }
+}

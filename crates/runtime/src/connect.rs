@@ -1,0 +1,75 @@
+//! Finds the API server as kubectl does, or from inside a pod.
+
+use std::path::PathBuf;
+
+use http::{HeaderValue, header::USER_AGENT};
+use kube::{
+    Config,
+    config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
+};
+
+use crate::{Kube, metrics::Metrics, text::with_causes};
+
+/// Which cluster to talk to.
+#[derive(Clone, Debug, Default)]
+pub struct Target {
+    /// A kubeconfig file, in place of `KUBECONFIG`, `~/.kube/config` or the pod's own account.
+    pub kubeconfig: Option<PathBuf>,
+    /// A context, in place of the current one.
+    pub context: Option<String>,
+}
+
+/// Why there is no client. The text says what to do.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ConnectError(String);
+
+/// A client, and where it points.
+pub struct Connection {
+    /// The client.
+    pub kube: Kube,
+    /// The context's namespace, or the pod's own.
+    pub namespace: String,
+    /// Whether this runs in a pod, on its ServiceAccount.
+    pub in_cluster: bool,
+}
+
+/// Builds a client. It makes no request.
+pub async fn connect(target: &Target, metrics: Metrics) -> Result<Connection, ConnectError> {
+    // An error only means that it is installed already.
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is kube's default and builds anywhere")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let explicit = target.kubeconfig.is_some() || target.context.is_some() || std::env::var_os("KUBECONFIG").is_some();
+    let (mut config, in_cluster) = match from_kubeconfig(target).await {
+        Ok(config) => (config, false),
+        Err(error) if explicit => return Err(describe(&error)),
+        Err(error) => (Config::incluster().map_err(|_| describe(&error))?, true),
+    };
+    // kube would retry for minutes inside one call, and writes too. Each caller has its own schedule.
+    config.default_retry = false;
+    config.headers.push((USER_AGENT, HeaderValue::from_static(crate::client::MANAGER)));
+    let namespace = config.default_namespace.clone();
+    let client = kube::Client::try_from(config).map_err(|error| {
+        ConnectError(format!("cannot use the kubeconfig's credentials: {}", crate::client::explain(&error)))
+    })?;
+    Ok(Connection { kube: Kube::new(client, metrics), namespace, in_cluster })
+}
+
+async fn from_kubeconfig(target: &Target) -> Result<Config, KubeconfigError> {
+    let file = target.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from)?;
+    let options = KubeConfigOptions { context: target.context.clone(), ..Default::default() };
+    Config::from_custom_kubeconfig(file, &options).await
+}
+
+fn describe(error: &KubeconfigError) -> ConnectError {
+    let cause = match error {
+        // The parser's message quotes the lines around the fault, and they may hold a token.
+        KubeconfigError::Parse(error) => match error.location() {
+            Some(place) => format!("the kubeconfig is not valid at line {}", place.line()),
+            None => "the kubeconfig is not valid".to_owned(),
+        },
+        KubeconfigError::LoadContext(name) => format!("the kubeconfig has no context {name:?}"),
+        other => with_causes(other),
+    };
+    ConnectError(format!("{cause}. Name a working one with --kubeconfig or KUBECONFIG, and a context with --context"))
+}

@@ -1,0 +1,95 @@
+//! Why a call to the API server failed. No variant holds any part of an object.
+
+use serde::{Deserialize, de::IgnoredAny};
+
+use crate::text::one_line;
+
+/// A failed call.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// The server answered with an error.
+    #[error("{message} (HTTP {code})")]
+    Refused {
+        /// The HTTP status.
+        code: u16,
+        /// The server's explanation.
+        message: String,
+    },
+    /// The object is no longer as the write required, or exists already.
+    #[error("the object has changed meanwhile")]
+    Conflict,
+    /// No answer came. A write may or may not have been applied.
+    #[error("cannot reach the API server: {0}")]
+    Unreachable(String),
+    /// The answer was not what the API defines.
+    #[error("cannot read the API server's answer: {0}")]
+    Unreadable(String),
+}
+
+/// The body of an error, or of a watch's `ERROR` event.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Status {
+    pub(crate) code: u16,
+    message: String,
+    details: Details,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Details {
+    causes: Vec<IgnoredAny>,
+    name: String,
+}
+
+impl From<Status> for Error {
+    fn from(Status { code, message, details }: Status) -> Self {
+        match code {
+            409 => Self::Conflict,
+            // A failed `test` of a JSON patch. Validation and admission name the object or a cause.
+            422 if details.causes.is_empty() && details.name.is_empty() && !message.contains("denied") => {
+                Self::Conflict
+            }
+            _ if message.is_empty() => Self::Refused { code, message: "the request was refused".into() },
+            _ => Self::Refused { code, message: one_line(&message, 600) },
+        }
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    /// serde's message quotes the value that it stumbled on, which could be a Secret's.
+    fn from(error: serde_json::Error) -> Self {
+        Self::Unreadable(format!("unexpected JSON at line {}, column {}", error.line(), error.column()))
+    }
+}
+
+impl Error {
+    /// The HTTP status of a refusal.
+    pub fn code(&self) -> Option<u16> {
+        match self {
+            Self::Refused { code, .. } => Some(*code),
+            _ => None,
+        }
+    }
+
+    /// Whether the object, its namespace or its kind does not exist.
+    pub fn is_not_found(&self) -> bool {
+        self.code() == Some(404)
+    }
+
+    /// Whether it is likely to pass without anyone's help.
+    pub fn is_passing(&self) -> bool {
+        matches!(self, Self::Conflict | Self::Unreachable(_) | Self::Refused { code: 429 | 502..=504, .. })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_parse_error_quotes_nothing() {
+        let error = Error::from(serde_json::from_str::<u8>(r#""hunter2""#).unwrap_err());
+        assert!(!format!("{error} {error:?}").contains("hunter2"));
+    }
+}

@@ -1,0 +1,33 @@
+//! What Pawl's controllers share: the API client, watches, the server's clock, Events and the key.
+
+pub mod backoff;
+pub mod client;
+pub mod clock;
+pub mod connect;
+pub mod error;
+pub mod events;
+mod framing;
+pub mod key;
+pub mod key_store;
+pub mod meta;
+pub mod metrics;
+pub mod resource;
+pub mod task;
+pub mod text;
+pub mod watch;
+
+pub use client::Kube;
+pub use error::Error;
+
+/// What every controller is started with.
+#[derive(Clone)]
+pub struct Context {
+    /// The API server.
+    pub kube: Kube,
+    /// Where Events go.
+    pub recorder: events::Recorder,
+    /// Decide and log, but write nothing.
+    pub dry_run: bool,
+    /// Asks the controller to finish the writes under way and return.
+    pub stop: task::Latch,
+}

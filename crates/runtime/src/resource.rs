@@ -1,0 +1,126 @@
+//! Kinds of resources, and their URLs.
+
+use std::borrow::Cow;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+
+/// Text as one path segment or query value, whatever it holds.
+pub(crate) fn escape(text: &str) -> String {
+    utf8_percent_encode(text, RESERVED).to_string()
+}
+
+/// A kind, and where the API serves it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Resource {
+    /// `v1`, or `GROUP/VERSION`.
+    pub api_version: Cow<'static, str>,
+    /// As in a manifest.
+    pub kind: Cow<'static, str>,
+    /// As in RBAC.
+    pub plural: Cow<'static, str>,
+}
+
+#[allow(missing_docs, reason = "each is named after its kind")]
+impl Resource {
+    pub const CONFIG_MAPS: Self = Self::new("v1", "ConfigMap", "configmaps");
+    pub const EVENTS: Self = Self::new("v1", "Event", "events");
+    pub const NAMESPACES: Self = Self::new("v1", "Namespace", "namespaces");
+    pub const PODS: Self = Self::new("v1", "Pod", "pods");
+    pub const REPLICA_SETS: Self = Self::new("apps/v1", "ReplicaSet", "replicasets");
+    pub const SECRETS: Self = Self::new("v1", "Secret", "secrets");
+}
+
+impl Resource {
+    /// A kind that is known when Pawl is built.
+    pub const fn new(api_version: &'static str, kind: &'static str, plural: &'static str) -> Self {
+        Self { api_version: Cow::Borrowed(api_version), kind: Cow::Borrowed(kind), plural: Cow::Borrowed(plural) }
+    }
+
+    /// The path of the collection in `namespace`, or of the whole cluster's if that is empty.
+    pub fn collection(&self, namespace: &str) -> String {
+        let root = match self.api_version.split_once('/') {
+            Some((group, version)) => format!("/apis/{}/{}", escape(group), escape(version)),
+            None => format!("/api/{}", escape(&self.api_version)),
+        };
+        match namespace {
+            "" => format!("{root}/{}", escape(&self.plural)),
+            _ => format!("{root}/namespaces/{}/{}", escape(namespace), escape(&self.plural)),
+        }
+    }
+
+    /// The path of one object.
+    pub fn object(&self, namespace: &str, name: &str) -> String {
+        format!("{}/{}", self.collection(namespace), escape(name))
+    }
+}
+
+/// Which objects to list or watch, and how much of each.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Query {
+    /// The kind.
+    pub resource: Resource,
+    /// Empty for the whole cluster.
+    pub namespace: String,
+    /// A label selector; empty selects all.
+    pub labels: String,
+    /// A field selector; empty selects all.
+    pub fields: String,
+    /// Ask the server to send metadata alone.
+    pub metadata_only: bool,
+}
+
+impl Query {
+    /// Whole objects of one kind in `namespace`, or in the whole cluster if that is empty.
+    pub fn new(resource: Resource, namespace: &str) -> Self {
+        let (labels, fields) = Default::default();
+        Self { resource, namespace: namespace.to_owned(), labels, fields, metadata_only: false }
+    }
+
+    /// The same objects, by metadata alone.
+    pub fn metadata(self) -> Self {
+        Self { metadata_only: true, ..self }
+    }
+
+    /// Narrows it by a field selector.
+    pub fn with_fields(self, fields: impl Into<String>) -> Self {
+        Self { fields: fields.into(), ..self }
+    }
+
+    pub(crate) fn url(&self, parameters: &[(&str, &str)]) -> String {
+        let selectors = [("labelSelector", self.labels.as_str()), ("fieldSelector", self.fields.as_str())];
+        let pairs = selectors.iter().chain(parameters).filter(|(_, value)| !value.is_empty());
+        let pairs: Vec<String> = pairs.map(|(name, value)| format!("{name}={}", escape(value))).collect();
+        format!("{}?{}", self.resource.collection(&self.namespace), pairs.join("&"))
+    }
+}
+
+/// Whether `name` can be the name of a Secret, a ConfigMap or most other objects (a DNS subdomain).
+pub fn is_valid_name(name: &str) -> bool {
+    let is_label = |label: &str| {
+        !label.is_empty()
+            && !label.starts_with('-')
+            && !label.ends_with('-')
+            && label.bytes().all(|it| it.is_ascii_lowercase() || it.is_ascii_digit() || it == b'-')
+    };
+    name.len() <= 253 && name.split('.').all(is_label)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_stays_text_in_a_url() {
+        assert_eq!(Resource::SECRETS.object("a", "b/../c?d#e"), "/api/v1/namespaces/a/secrets/b%2F..%2Fc%3Fd%23e");
+        let query = Query::new(Resource::REPLICA_SETS, "").with_fields("a=b&watch=1");
+        assert_eq!(query.url(&[("continue", "")]), "/apis/apps/v1/replicasets?fieldSelector=a%3Db%26watch%3D1");
+    }
+
+    #[test]
+    fn knows_a_valid_name() {
+        assert!(["a", "a-b.c", "0"].iter().all(|name| is_valid_name(name)));
+        assert!(!["", ".", "..", "A", "a/b", "-a", "a..b", &"a".repeat(254)].iter().any(|name| is_valid_name(name)));
+    }
+}

@@ -1,0 +1,83 @@
+//! ServiceAccounts with chosen rights, so that RBAC applies and the audit log can tell callers apart.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use k8s_openapi::api::{
+    authentication::v1::TokenRequest, authorization::v1::SubjectAccessReview, core::v1::ServiceAccount,
+};
+use kube::{Api, api::PostParams};
+use serde_json::{Value, json};
+
+use crate::{Sandbox, credentials, eventually, objects};
+
+/// A ServiceAccount and its kubeconfig.
+#[derive(Clone, Debug)]
+pub struct Identity {
+    /// The user name in RBAC and the audit log.
+    pub user: String,
+    /// A kubeconfig with its token.
+    pub kubeconfig: PathBuf,
+    name: String,
+}
+
+/// RBAC rules, for one namespace or for the whole cluster.
+pub struct Grant<'a> {
+    /// `None` grants cluster-wide.
+    pub namespace: Option<&'a str>,
+    /// The `rules` of a Role.
+    pub rules: Value,
+}
+
+impl Sandbox {
+    /// Makes a ServiceAccount with no rights.
+    pub async fn identity(&self, name: &str) -> Result<Identity> {
+        let client = self.client().await?;
+        let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name}});
+        objects::apply(&client, "default", &account).await?;
+        let request = json!({"spec": {"audiences": [], "expirationSeconds": 86_400}});
+        let granted: TokenRequest = Api::<ServiceAccount>::namespaced(client, "default")
+            .create_subresource("token", name, &PostParams::default(), &request)
+            .await?;
+        let token = granted.status.map(|status| status.token).context("the API server issued no token")?;
+        let kubeconfig = self.file(&format!("{name}.kubeconfig"));
+        credentials::write_kubeconfig(&kubeconfig, self.dir(), &self.control_plane.url(), &token)?;
+        Ok(Identity { user: format!("system:serviceaccount:default:{name}"), kubeconfig, name: name.to_owned() })
+    }
+
+    /// Sets the rights of `identity` in one scope, replacing earlier ones there, and waits until they apply.
+    pub async fn grant(&self, identity: &Identity, grant: Grant<'_>) -> Result<()> {
+        let client = self.client().await?;
+        let (group, version) = ("rbac.authorization.k8s.io", "rbac.authorization.k8s.io/v1");
+        let kind = if grant.namespace.is_some() { "Role" } else { "ClusterRole" };
+        let (namespace, metadata) = (grant.namespace.unwrap_or_default(), json!({"name": identity.name}));
+        let role = json!({"apiVersion": version, "kind": kind, "metadata": metadata, "rules": grant.rules});
+        let binding = json!({
+            "apiVersion": version,
+            "kind": format!("{kind}Binding"),
+            "metadata": metadata,
+            "roleRef": {"apiGroup": group, "kind": kind, "name": identity.name},
+            "subjects": [{"apiGroup": group, "kind": "User", "name": identity.user}],
+        });
+        objects::apply(&client, namespace, &role).await?;
+        objects::apply(&client, namespace, &binding).await?;
+
+        // The authorizer learns of both by watch. Once one rule applies, all do.
+        let first = |field: &str| grant.rules.pointer(&format!("/0/{field}/0"));
+        let review: SubjectAccessReview = serde_json::from_value(json!({"spec": {
+            "user": identity.user,
+            "resourceAttributes": {
+                "namespace": namespace,
+                "group": first("apiGroups"),
+                "resource": first("resources"),
+                "name": first("resourceNames"),
+                "verb": first("verbs"),
+            },
+        }}))?;
+        let reviews: Api<SubjectAccessReview> = Api::all(client);
+        eventually("the new rights apply", async || {
+            Ok(reviews.create(&PostParams::default(), &review).await?.status.filter(|status| status.allowed).map(drop))
+        })
+        .await
+    }
+}

@@ -1,0 +1,125 @@
+//! A real Kubernetes control plane on loopback, with a simulated node, for the demo, the tests and the benchmark.
+//!
+//! etcd, kube-apiserver and kube-controller-manager are the upstream binaries. The node is simulated: it schedules
+//! and readies pods, and runs no containers.
+
+mod audit;
+mod binaries;
+mod control_plane;
+mod credentials;
+mod identity;
+mod keeper;
+pub mod node;
+pub mod objects;
+mod operator;
+mod wait;
+
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::{Context, Result};
+pub use audit::Request;
+use control_plane::ControlPlane;
+pub use identity::{Grant, Identity};
+use keeper::Keeper;
+pub use keeper::Process;
+use kube::{
+    Client, Config,
+    config::{KubeConfigOptions, Kubeconfig},
+};
+use node::Node;
+pub use operator::Operator;
+pub use wait::{eventually, within};
+
+/// A running cluster. Its processes and its folder go when it is dropped, or when this process ends in any way.
+pub struct Sandbox {
+    // Fields drop in this order: the keeper removes the folder last.
+    node: Node,
+    control_plane: ControlPlane,
+    keeper: Keeper,
+}
+
+impl Sandbox {
+    /// Starts a cluster, first installing the binaries if this machine lacks them.
+    pub async fn start() -> Result<Self> {
+        Self::start_with(node::Options::default()).await
+    }
+
+    /// Starts a cluster whose node behaves as `node` says.
+    pub async fn start_with(node: node::Options) -> Result<Self> {
+        install_tls_provider();
+        let binaries = binaries::obtain(&binaries::Sources::from_env()?).await?;
+        let keeper = Keeper::start()?;
+        let control_plane = ControlPlane::start(binaries, &keeper).await?;
+        let node = Node::start(control_plane.kubeconfig(), node).await?;
+        Ok(Self { node, control_plane, keeper })
+    }
+
+    /// The administrator's kubeconfig.
+    pub fn kubeconfig(&self) -> &Path {
+        self.control_plane.kubeconfig()
+    }
+
+    /// A new administrator's client, tied to the calling runtime.
+    pub async fn client(&self) -> Result<Client> {
+        client_for(self.kubeconfig()).await
+    }
+
+    /// The simulated node.
+    pub fn node(&self) -> &Node {
+        &self.node
+    }
+
+    /// The folder that is removed with the sandbox.
+    pub fn dir(&self) -> &Path {
+        self.keeper.dir()
+    }
+
+    /// `kubectl` as the administrator. It reads and writes nothing of the user's.
+    pub fn kubectl(&self) -> Command {
+        let mut command = Command::new(self.control_plane.kubectl());
+        command.env("KUBECONFIG", self.kubeconfig()).env("HOME", self.dir());
+        command
+    }
+
+    /// Runs a process that ends with the sandbox. Its output goes to a file named after `name`.
+    pub fn spawn(&self, name: &str, command: &mut Command) -> Result<Process> {
+        self.keeper.spawn(name, command)
+    }
+
+    /// Kills kube-apiserver and starts it again on the same port and data.
+    pub async fn restart_api_server(&mut self) -> Result<()> {
+        self.control_plane.restart_api_server(&self.keeper).await
+    }
+
+    /// Every request that `identity` has made, from the API server's audit log.
+    pub fn requests(&self, identity: &Identity) -> Result<Vec<Request>> {
+        audit::requests(&self.control_plane.audit_log(), &identity.user)
+    }
+
+    fn file(&self, name: &str) -> PathBuf {
+        self.dir().join(name)
+    }
+}
+
+async fn client_for(kubeconfig: &Path) -> Result<Client> {
+    let file = Kubeconfig::read_from(kubeconfig).context("reading the sandbox's kubeconfig")?;
+    let mut config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await?;
+    // A proxy from the environment cannot reach this machine's loopback.
+    config.proxy_url = None;
+    Ok(Client::try_from(config)?)
+}
+
+/// An HTTP client for servers on loopback, which ignores the environment's proxy.
+pub fn loopback_client() -> Result<reqwest::Client> {
+    install_tls_provider();
+    Ok(reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(std::time::Duration::from_secs(30)).build()?)
+}
+
+fn install_tls_provider() {
+    // An error only means that it is installed already.
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is kube's default and builds anywhere")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}

@@ -1,0 +1,34 @@
+//! kubectl's flags for choosing a cluster.
+
+use std::path::PathBuf;
+
+use pawl_runtime::{
+    connect::{ConnectError, Connection, Target, connect},
+    metrics::Metrics,
+};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct ClusterArgs {
+    /// The kubeconfig to use [default: $KUBECONFIG, ~/.kube/config, or the pod's ServiceAccount]
+    #[arg(long, env = "PAWL_KUBECONFIG", value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context to use [default: its current one]
+    #[arg(long, env = "PAWL_CONTEXT", value_name = "NAME")]
+    context: Option<String>,
+}
+
+impl ClusterArgs {
+    pub async fn connect(self, metrics: Metrics) -> Result<Connection, ConnectError> {
+        connect(&Target { kubeconfig: self.kubeconfig, context: self.context }, metrics).await
+    }
+}
+
+/// Parses a flag that names a namespace.
+pub fn namespace(text: &str) -> Result<String, String> {
+    let name = text.trim();
+    match pawl_runtime::resource::is_valid_name(name) && name.len() <= 63 && !name.contains('.') {
+        true => Ok(name.to_owned()),
+        false => Err("a namespace's name has 1 to 63 lower-case letters, digits and dashes".into()),
+    }
+}

@@ -1,0 +1,103 @@
+//! The cluster and operator that the chapters share, and how the story is printed.
+
+use std::{fmt::Display, io::Write};
+
+use anyhow::{Context, Result, ensure};
+use k8s_openapi::api::core::v1::Pod;
+use kube::{Client, ResourceExt};
+use pawl_sandbox::{Operator, Sandbox, eventually, objects};
+use serde_json::Value;
+
+pub const NAMESPACE: &str = "shop";
+
+pub struct Stage {
+    operator: Option<Operator>,
+    pub client: Client,
+    pub sandbox: Sandbox,
+}
+
+/// Unlike `println!`, a closed pipe is an error and no panic.
+pub fn say(line: impl Display) -> Result<()> {
+    Ok(writeln!(std::io::stdout(), "{line}")?)
+}
+
+pub fn heading(title: &str) -> Result<()> {
+    say(format_args!("\n== {title} =="))
+}
+
+pub fn step(text: &str) -> Result<()> {
+    say(format_args!("\n{text}"))
+}
+
+/// Prints `claim` if it holds, and ends the demo if not.
+pub fn check(holds: bool, claim: impl Display) -> Result<()> {
+    ensure!(holds, "this step did not hold: {claim}");
+    say(format_args!("  ok  {claim}"))
+}
+
+impl Stage {
+    pub async fn set_up() -> Result<Self> {
+        say("Starting a real Kubernetes control plane on this machine. Its node is simulated and runs no containers.")?;
+        let sandbox = Sandbox::start().await?;
+        let client = sandbox.client().await?;
+        objects::apply(&client, "", &objects::namespace(NAMESPACE)).await?;
+        Ok(Self { operator: None, client, sandbox })
+    }
+
+    pub async fn start_operator(&mut self) -> Result<()> {
+        let (binary, kubeconfig) = (std::env::current_exe()?, self.sandbox.kubeconfig());
+        self.operator = Some(Operator::start(&self.sandbox, &binary, kubeconfig, &[]).await?);
+        Ok(())
+    }
+
+    pub fn kill_operator(&mut self) {
+        self.operator = None;
+    }
+
+    pub async fn apply(&self, manifest: &Value) -> Result<Value> {
+        objects::apply(&self.client, NAMESPACE, manifest).await
+    }
+
+    pub async fn rollouts(&self, name: &str) -> Result<usize> {
+        objects::rollouts(&self.client, NAMESPACE, "Deployment", name).await
+    }
+
+    /// Waits until a Deployment has one pod, ready and other than `old`.
+    pub async fn pod_after(&self, name: &str, old: Option<&Pod>) -> Result<Pod> {
+        eventually(&format!("{name} has one new pod, and it is ready"), async || {
+            let pods = objects::pods(&self.client, NAMESPACE, name).await?;
+            let only = <[Pod; 1]>::try_from(pods).ok().map(|[pod]| pod);
+            Ok(only.filter(|pod| objects::is_ready(pod) && old.is_none_or(|old| old.uid() != pod.uid())))
+        })
+        .await
+    }
+
+    /// The message of the last Event with this reason that Pawl wrote about `name`.
+    pub async fn event(&self, name: &str, reason: &str) -> Result<String> {
+        eventually(&format!("{name} has the Event {reason}"), async || {
+            let events = objects::events(&self.client, NAMESPACE, name, "pawl").await?;
+            Ok(events.into_iter().rfind(|(it, _)| it == reason).map(|(_, message)| message))
+        })
+        .await
+    }
+
+    /// The value that a pod read from a Secret when it started.
+    pub fn value_in(&self, pod: &Pod, secret: &str, key: &str) -> String {
+        self.sandbox.node().value_in(pod, &format!("secret/{secret}"), key).unwrap_or_default()
+    }
+
+    pub fn explain_how_to_explore(&self) -> Result<()> {
+        let log = self.operator.as_ref().context("the operator is not running")?.process.log_file();
+        say(format_args!(
+            "\nThe cluster and Pawl stay up until you press Ctrl-C. In another terminal:\n\n  \
+             export KUBECONFIG={}\n  \
+             alias kubectl={}    # if you have none\n  \
+             kubectl -n {NAMESPACE} patch secret database -p '{{\"stringData\": {{\"password\": \"mine\"}}}}'\n  \
+             kubectl -n {NAMESPACE} get pods,events\n  \
+             tail {}",
+            self.sandbox.kubeconfig().display(),
+            self.sandbox.kubectl().get_program().display(),
+            log.display(),
+        ))
+    }
+}

@@ -1,0 +1,108 @@
+//! `pawl run`: the operator's flags, and its wiring.
+
+use std::{net::SocketAddr, process::ExitCode, time::Duration};
+
+use anyhow::{Context as _, Result};
+use clap::builder::BoolishValueParser;
+use pawl_api::duration;
+use pawl_runtime::{
+    Context,
+    events::Recorder,
+    key_store::KeyStore,
+    metrics::Metrics,
+    task::{Latch, Task},
+};
+use prometheus_client::registry::Registry;
+use tokio::net::TcpListener;
+
+use crate::{
+    cluster::{self, ClusterArgs},
+    http,
+    logging::LogArgs,
+    signals,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where to serve /metrics, /healthz and /readyz
+    #[arg(long, env = "PAWL_LISTEN", default_value = "0.0.0.0:9090", value_name = "ADDR")]
+    listen: SocketAddr,
+    /// Where Pawl keeps its key [default: the pod's own namespace, else pawl-system]
+    #[arg(long, env = "PAWL_OPERATOR_NAMESPACE", value_name = "NAME", value_parser = cluster::namespace)]
+    operator_namespace: Option<String>,
+    /// Serve only these namespaces, with Roles alone [default: all]
+    #[arg(long, env = "PAWL_NAMESPACES", value_name = "NAME,...", value_delimiter = ',', value_parser = cluster::namespace)]
+    namespaces: Vec<String>,
+    /// Log what would be done, and write nothing
+    #[arg(
+        long, env = "PAWL_DRY_RUN", value_name = "BOOL", value_parser = BoolishValueParser::new(),
+        num_args = 0..=1, require_equals = true, default_value = "false", default_missing_value = "true",
+        action = clap::ArgAction::Set, hide_default_value = true, hide_possible_values = true,
+    )]
+    dry_run: bool,
+    #[command(flatten)]
+    reload: ReloadArgs,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+    #[command(flatten)]
+    log: LogArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Reload")]
+struct ReloadArgs {
+    /// How long data must stay unchanged before a restart; further changes delay it tenfold at most
+    #[arg(long, env = "PAWL_SETTLE", default_value = "1s", value_name = "DURATION", value_parser = duration::parse)]
+    settle: Duration,
+    /// Warn and slow down after this many restarts of a workload in ten minutes; 0 is off
+    #[arg(long, env = "PAWL_FLAP_LIMIT", default_value_t = 5, value_name = "N")]
+    flap_limit: u8,
+    /// Queue restarts while this many rollouts run; 0 is unlimited
+    #[arg(long, env = "PAWL_MAX_CONCURRENT_ROLLOUTS", default_value_t = 0, value_name = "N")]
+    max_concurrent_rollouts: usize,
+    /// Warn about a rollout that takes longer, and give its place to the next
+    #[arg(long, env = "PAWL_ROLLOUT_TIMEOUT", default_value = "10m", value_name = "DURATION", value_parser = positive)]
+    rollout_timeout: Duration,
+}
+
+fn positive(text: &str) -> Result<Duration, String> {
+    Some(duration::parse(text)?).filter(|it| !it.is_zero()).ok_or("it must be longer than 0".into())
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    args.log.install();
+    let interrupted = signals::interrupted()?;
+    let mut registry = Registry::default();
+    let connection = args.cluster.connect(Metrics::register(&mut registry)).await?;
+    let (kube, dry_run) = (connection.kube, args.dry_run);
+    let context = Context { recorder: Recorder::new(kube.clone(), dry_run), kube, dry_run, stop: Latch::default() };
+    let (metrics, ready) = (pawl_reload::Metrics::register(&mut registry), Latch::default());
+
+    let listener = TcpListener::bind(args.listen).await;
+    let listener =
+        listener.with_context(|| format!("cannot listen on {}; choose another with --listen", args.listen))?;
+    tracing::info!(address = %listener.local_addr()?, version = env!("CARGO_PKG_VERSION"), dry_run, "listening");
+    let router = http::router(registry, vec![ready.clone()]);
+    let _server = Task::spawn(async move { drop(axum::serve(listener, router).await) });
+    let stop = context.stop.clone();
+    let _signals = Task::spawn(async move {
+        interrupted.await;
+        tracing::info!("stopping");
+        stop.set();
+    });
+
+    let own_namespace = connection.in_cluster.then_some(connection.namespace);
+    let namespace = args.operator_namespace.or(own_namespace).unwrap_or_else(|| "pawl-system".into());
+    let store = KeyStore { context: context.clone(), namespace, may_create_namespace: args.namespaces.is_empty() };
+    let (keyring, _key_keeper) = tokio::select! {
+        opened = store.open() => opened,
+        () = context.stop.wait() => return Ok(ExitCode::SUCCESS),
+    };
+
+    let ReloadArgs { settle, flap_limit, max_concurrent_rollouts, rollout_timeout } = args.reload;
+    let (namespaces, flap_limit) = (args.namespaces, flap_limit.into());
+    let settings = pawl_reload::Settings { namespaces, settle, flap_limit, max_concurrent_rollouts, rollout_timeout };
+    pawl_reload::Controller { context: context.clone(), settings, keyring, metrics, ready }.run().await;
+    context.recorder.flush(Duration::from_secs(5)).await;
+    Ok(ExitCode::SUCCESS)
+}

@@ -11,6 +11,7 @@ use anyhow::{Result, bail};
 use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::{Api, Client, api::GetParams};
 use serde_json::json;
+use tokio::sync::Mutex;
 
 use crate::{
     binaries::{Binaries, Tool},
@@ -24,7 +25,7 @@ const AUDIT_LOG: &str = "audit.log";
 pub(crate) struct ControlPlane {
     layout: Layout,
     _controller_manager: Process,
-    api_server: Process,
+    api_server: Mutex<Process>,
     _etcd: Process,
 }
 
@@ -55,14 +56,15 @@ impl ControlPlane {
             accounts.get("default").await.is_ok()
         })
         .await?;
-        Ok(Self { layout, _controller_manager: controller_manager, api_server, _etcd: etcd })
+        Ok(Self { layout, _controller_manager: controller_manager, api_server: api_server.into(), _etcd: etcd })
     }
 
-    pub(crate) async fn restart_api_server(&mut self, keeper: &Keeper) -> Result<()> {
-        self.api_server.kill();
-        self.api_server = keeper.spawn("kube-apiserver", &mut self.layout.api_server())?;
+    pub(crate) async fn restart_api_server(&self, keeper: &Keeper) -> Result<()> {
+        let mut api_server = self.api_server.lock().await;
+        api_server.kill();
+        *api_server = keeper.spawn("kube-apiserver", &mut self.layout.api_server())?;
         let client = client_for(self.kubeconfig()).await?;
-        await_start("kube-apiserver", &mut [&mut self.api_server], async || is_ready(&client).await).await
+        await_start("kube-apiserver", &mut [&mut api_server], async || is_ready(&client).await).await
     }
 
     pub(crate) fn kubeconfig(&self) -> &Path {

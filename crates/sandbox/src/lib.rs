@@ -90,7 +90,7 @@ impl Sandbox {
     }
 
     /// Kills kube-apiserver and starts it again on the same port and data.
-    pub async fn restart_api_server(&mut self) -> Result<()> {
+    pub async fn restart_api_server(&self) -> Result<()> {
         self.control_plane.restart_api_server(&self.keeper).await
     }
 

@@ -1,0 +1,68 @@
+//! A sandbox full of workloads, and an operator whose requests can be counted.
+
+use std::{path::Path, time::Duration};
+
+use anyhow::Result;
+use futures::{StreamExt, TryStreamExt, stream};
+use k8s_openapi::api::apps::v1::Deployment;
+use kube::{Api, Client};
+use pawl_sandbox::{Grant, Identity, Operator, Request, Sandbox, node, objects, within};
+use serde_json::{Value, json};
+
+const NAMESPACES: usize = 20;
+
+pub struct Fleet {
+    pub client: Client,
+    identity: Identity,
+    sandbox: Sandbox,
+}
+
+/// The namespace of the object with this index.
+pub fn namespace(index: usize) -> String {
+    format!("team-{}", index % NAMESPACES)
+}
+
+impl Fleet {
+    pub async fn start() -> Result<Self> {
+        let sandbox = Sandbox::start_with(node::Options { read_sources: false }).await?;
+        let (client, identity) = (sandbox.client().await?, sandbox.identity("pawl").await?);
+        let rules = json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}]);
+        sandbox.grant(&identity, Grant { namespace: None, rules }).await?;
+        for index in 0..NAMESPACES {
+            objects::apply(&client, "", &objects::namespace(&namespace(index))).await?;
+        }
+        Ok(Self { client, identity, sandbox })
+    }
+
+    /// Applies `count` manifests, each in the namespace of its index.
+    pub async fn fill(&self, count: usize, manifest: impl Fn(usize) -> Value) -> Result<()> {
+        let apply = async |index| objects::apply(&self.client, &namespace(index), &manifest(index)).await.map(drop);
+        stream::iter(0..count).map(apply).buffer_unordered(8).try_collect().await
+    }
+
+    /// Waits until every Deployment's controller has caught up, and its pod is available.
+    pub async fn at_rest(&self) -> Result<()> {
+        let is_at_rest = |deployment: &Deployment| {
+            deployment.status.as_ref().is_some_and(|status| {
+                status.observed_generation == deployment.metadata.generation
+                    && [status.replicas, status.updated_replicas, status.available_replicas] == [Some(1); 3]
+            })
+        };
+        within(Duration::from_secs(900), "every Deployment is at rest", async || {
+            // Each look lists them all, which would starve the controllers if it were done often.
+            tokio::time::sleep(Duration::from_secs(3)).await;
+            let deployments = Api::<Deployment>::all(self.client.clone()).list(&Default::default()).await?;
+            Ok(deployments.iter().all(is_at_rest).then_some(()))
+        })
+        .await
+    }
+
+    pub async fn operator(&self, args: &[&str]) -> Result<Operator> {
+        Operator::start(&self.sandbox, Path::new(env!("CARGO_BIN_EXE_pawl")), &self.identity.kubeconfig, args).await
+    }
+
+    /// The operator's requests so far, less watches.
+    pub fn requests(&self) -> Result<Vec<Request>> {
+        Ok(self.sandbox.requests(&self.identity)?.into_iter().filter(|request| request.verb != "watch").collect())
+    }
+}

@@ -1,0 +1,192 @@
+//! Drives two engines through generated edits, delays and crashes.
+//!
+//! This tests the decisions alone. What Kubernetes itself does is tested against the real API server.
+
+mod cluster;
+
+use std::{
+    collections::{HashSet, VecDeque},
+    time::{Duration, Instant},
+};
+
+use cluster::{Cluster, STREAMS};
+use pawl_runtime::{
+    Error,
+    clock::Now,
+    key::{Key, Keyring},
+};
+use proptest::{prelude::*, test_runner::RngSeed};
+
+use crate::{
+    Settings,
+    engine::{Command, Engine, News},
+    tracker::World,
+};
+
+#[derive(Clone, Debug)]
+enum Op {
+    /// Writes a value never seen before to a key of a Secret. Only key 0 is in use.
+    Edit {
+        secret: usize,
+        key: usize,
+    },
+    Label {
+        secret: usize,
+    },
+    ChangeImage,
+    /// The Deployment's controller catches up, and replaces the pod if it must.
+    Roll,
+    Wait(u64),
+    Crash {
+        instance: usize,
+    },
+    Deliver {
+        instance: usize,
+        stream: usize,
+    },
+    /// The server takes the instance's oldest call.
+    Serve {
+        instance: usize,
+        lose_reply: bool,
+    },
+    Reply {
+        instance: usize,
+    },
+}
+
+fn op() -> impl Strategy<Value = Op> {
+    let instance = || 0..2_usize;
+    prop_oneof![
+        3 => (0..2_usize, 0..2_usize).prop_map(|(secret, key)| Op::Edit { secret, key }),
+        1 => (0..2_usize).prop_map(|secret| Op::Label { secret }),
+        1 => Just(Op::ChangeImage),
+        2 => Just(Op::Roll),
+        3 => (0..3000_u64).prop_map(Op::Wait),
+        1 => instance().prop_map(|instance| Op::Crash { instance }),
+        12 => (instance(), 0..STREAMS).prop_map(|(instance, stream)| Op::Deliver { instance, stream }),
+        8 => (instance(), prop::bool::weighted(0.1)).prop_map(|(instance, lose_reply)| Op::Serve { instance, lose_reply }),
+        8 => instance().prop_map(|instance| Op::Reply { instance }),
+    ]
+}
+
+struct Instance {
+    engine: Engine,
+    /// How far it has read each watch.
+    cursors: [usize; STREAMS],
+    calls: VecDeque<Command>,
+    replies: VecDeque<News>,
+}
+
+struct Simulation {
+    cluster: Cluster,
+    instances: Vec<Instance>,
+    settings: Settings,
+    calls_served: usize,
+}
+
+impl Simulation {
+    fn new(settle: Duration) -> Self {
+        let rollout_timeout = Duration::from_secs(600);
+        let settings =
+            Settings { namespaces: vec![], settle, flap_limit: 5, max_concurrent_rollouts: 1, rollout_timeout };
+        let now = Now { instant: Instant::now(), time: "2026-01-01T00:00:00Z".parse().unwrap() };
+        let mut simulation = Self { cluster: Cluster::new(now), instances: Vec::new(), settings, calls_served: 0 };
+        simulation.instances = vec![simulation.boot(), simulation.boot()];
+        simulation.drain();
+        simulation
+    }
+
+    fn boot(&self) -> Instance {
+        let (keyring, settings) = (Keyring::new(Key::new(&[7; 32]).unwrap()), self.settings.clone());
+        let (sources, pods) = Default::default();
+        let mut engine = Engine::new(World { settings, dry_run: false, keyring, sources, pods });
+        self.cluster.lists().into_iter().for_each(|news| engine.take(news, self.cluster.now));
+        engine.start(self.cluster.now);
+        Instance { engine, cursors: self.cluster.ends(), calls: VecDeque::new(), replies: VecDeque::new() }
+    }
+
+    /// Returns whether there was anything to do.
+    fn apply(&mut self, op: &Op) -> bool {
+        let now = self.cluster.now;
+        match *op {
+            Op::Edit { secret, key } => self.cluster.edit(secret, Some(key)),
+            Op::Label { secret } => self.cluster.edit(secret, None),
+            Op::ChangeImage => self.cluster.change_image(),
+            Op::Roll if !self.cluster.roll() => return false,
+            Op::Roll => {}
+            Op::Wait(milliseconds) => self.cluster.wait(Duration::from_millis(milliseconds)),
+            Op::Crash { instance } => self.instances[instance] = self.boot(),
+            Op::Deliver { instance, stream } => {
+                let Instance { engine, cursors, .. } = &mut self.instances[instance];
+                let Some(news) = self.cluster.event(stream, cursors[stream]) else { return false };
+                cursors[stream] += 1;
+                engine.take(news, now);
+            }
+            Op::Serve { instance, lose_reply } => {
+                let Some(call) = self.instances[instance].calls.pop_front() else { return false };
+                let lost = Error::Unreachable("lost".into());
+                self.calls_served += 1;
+                self.instances[instance].replies.push_back(match self.cluster.serve(call) {
+                    News::Read(address, _) if lose_reply => News::Read(address, Err(lost)),
+                    News::Written(uid, _) if lose_reply => News::Written(uid, Err(lost)),
+                    reply => reply,
+                });
+            }
+            Op::Reply { instance } => {
+                let Instance { engine, replies, .. } = &mut self.instances[instance];
+                let Some(reply) = replies.pop_front() else { return false };
+                engine.take(reply, now);
+            }
+        }
+        for Instance { engine, calls, .. } in &mut self.instances {
+            calls.extend(engine.poll(self.cluster.now).into_iter().filter(|it| !matches!(it, Command::Report(..))));
+        }
+        true
+    }
+
+    /// Lets everything run, with no more edits or faults, for an hour.
+    fn drain(&mut self) {
+        let mut ops = vec![Op::Roll];
+        for instance in 0..2 {
+            ops.extend((0..STREAMS).map(|stream| Op::Deliver { instance, stream }));
+            ops.extend([Op::Serve { instance, lose_reply: false }, Op::Reply { instance }]);
+        }
+        for wait in [0, 1, 10, 60, 300, 300, 3000] {
+            self.apply(&Op::Wait(wait * 1000));
+            let mut rounds = 0;
+            while ops.iter().filter(|op| self.apply(op)).count() > 0 {
+                rounds += 1;
+                assert!(rounds < 1000, "it loops");
+            }
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn it_converges_repeats_nothing_and_then_stays_silent(ops in prop::collection::vec(op(), 0..150), settle in 0..2_u64) {
+        let mut simulation = Simulation::new(Duration::from_secs(settle));
+        let adopted = simulation.cluster.recorded_sources();
+        for op in &ops {
+            simulation.apply(op);
+        }
+        simulation.drain();
+        prop_assert!(simulation.cluster.pod_has_current_data());
+
+        // No value comes twice, so a restart for data that an earlier one recorded is a repeat.
+        let mut seen = HashSet::from([adopted]);
+        prop_assert!(simulation.cluster.restarts.iter().all(|sources| seen.insert(sources.clone())));
+        let edits_in_use = ops.iter().filter(|op| matches!(op, Op::Edit { key: 0, .. })).count();
+        prop_assert!(simulation.cluster.restarts.len() <= edits_in_use);
+
+        let (calls, version) = (simulation.calls_served, simulation.cluster.version);
+        simulation.drain();
+        prop_assert_eq!(simulation.calls_served, calls);
+        prop_assert!(simulation.instances.iter().all(|it| it.engine.is_idle() && it.engine.next_wake().is_none()));
+        simulation.apply(&Op::Crash { instance: 0 });
+        simulation.drain();
+        prop_assert_eq!(simulation.cluster.version, version);
+    }
+}

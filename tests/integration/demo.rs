@@ -1,0 +1,108 @@
+//! `pawl demo`, and what it leaves behind: nothing.
+
+use std::{
+    fs::{self, File},
+    process::{Child, Command},
+};
+
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::TempDir;
+
+use crate::scene::{PAWL, until, until_some};
+
+struct Demo {
+    child: Child,
+    root: TempDir,
+}
+
+impl Demo {
+    fn start(args: &[&str]) -> Self {
+        let root = tempfile::tempdir().unwrap();
+        fs::create_dir(root.path().join("tmp")).unwrap();
+        let output = File::create(root.path().join("output")).unwrap();
+        let mut command = Command::new(PAWL);
+        command.arg("demo").args(args).env("TMPDIR", root.path().join("tmp"));
+        Self { child: command.stdout(output.try_clone().unwrap()).stderr(output).spawn().unwrap(), root }
+    }
+
+    fn output(&self) -> String {
+        fs::read_to_string(self.root.path().join("output")).unwrap()
+    }
+
+    /// The ids and names of its children, less the watchdog, which has to outlive it.
+    fn servers(&self) -> Vec<(Pid, String)> {
+        let ids = fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+        let processes = ids.filter_map(Pid::from_raw).filter_map(|pid| Some((pid, status(pid, "Name")?)));
+        let parent = Some(self.child.id().to_string());
+        processes.filter(|(pid, name)| status(*pid, "PPid") == parent && name != "sh").collect()
+    }
+
+    async fn servers_once(&self, name: &str) -> Vec<(Pid, String)> {
+        let running = async || Some(self.servers()).filter(|all| all.iter().any(|(_, it)| it.contains(name)));
+        until_some(&format!("{name} runs"), running).await
+    }
+
+    /// Waits for its end, checks that nothing of it stays, and returns its exit code.
+    async fn ends_without_trace(&mut self, servers: &[(Pid, String)]) -> Option<i32> {
+        let status = until_some("it ends", async || self.child.try_wait().unwrap()).await;
+        until("its folder is gone", async || fs::read_dir(self.root.path().join("tmp")).unwrap().count() == 0).await;
+        until("its servers are gone", async || !servers.iter().any(|(pid, _)| is_running(*pid))).await;
+        status.code()
+    }
+}
+
+impl Drop for Demo {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+fn status(pid: Pid, field: &str) -> Option<String> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    status.lines().find_map(|line| Some(line.strip_prefix(field)?.strip_prefix(':')?.trim().to_owned()))
+}
+
+/// In a container without an init process, an orphan stays as a zombie.
+fn is_running(pid: Pid) -> bool {
+    status(pid, "State").is_some_and(|state| !state.starts_with('Z'))
+}
+
+#[tokio::test]
+async fn keep_leaves_the_cluster_up_until_ctrl_c() {
+    let mut demo = Demo::start(&["--keep"]);
+    let kubeconfig = until_some("the story is told", async || {
+        assert!(demo.child.try_wait().unwrap().is_none(), "{}", demo.output());
+        Some(demo.output().split_once("export KUBECONFIG=")?.1.split_once('\n')?.0.to_owned())
+    })
+    .await;
+    let output = demo.output();
+    assert!(output.contains("Every step held"), "{output}");
+    let kubectl = output.split_once("alias kubectl=").unwrap().1.split_once("    #").unwrap().0;
+    let mut get = Command::new(kubectl);
+    get.env("HOME", demo.root.path()).args(["--kubeconfig", &kubeconfig, "-n", "shop", "get", "deployment/checkout"]);
+    assert!(get.output().unwrap().status.success());
+
+    let servers = demo.servers_once("pawl").await;
+    kill_process(Pid::from_child(&demo.child), Signal::INT).unwrap();
+    assert_eq!(demo.ends_without_trace(&servers).await, Some(0));
+}
+
+#[tokio::test]
+async fn an_interrupted_or_killed_demo_leaves_nothing() {
+    for (signal, code) in [(Signal::INT, Some(130)), (Signal::KILL, None)] {
+        let mut demo = Demo::start(&[]);
+        let servers = demo.servers_once("kube-apiserver").await;
+        kill_process(Pid::from_child(&demo.child), signal).unwrap();
+        assert_eq!(demo.ends_without_trace(&servers).await, code);
+    }
+}
+
+#[tokio::test]
+async fn a_failed_demo_exits_non_zero_and_leaves_nothing() {
+    let mut demo = Demo::start(&[]);
+    let servers = demo.servers_once("kube-apiserver").await;
+    kill_process(servers.iter().find(|(_, name)| name.contains("etcd")).unwrap().0, Signal::KILL).unwrap();
+    assert_eq!(demo.ends_without_trace(&servers).await, Some(1));
+    assert!(demo.output().contains("did not start"), "{}", demo.output());
+}

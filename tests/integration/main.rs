@@ -1,0 +1,14 @@
+//! The real `pawl` binary against a real control plane.
+#![allow(
+    clippy::expect_used,
+    clippy::indexing_slicing,
+    clippy::panic,
+    clippy::unwrap_used,
+    reason = "these fail a test"
+)]
+
+mod cli;
+#[cfg(all(feature = "demo", target_os = "linux"))]
+mod demo;
+mod reload;
+mod scene;

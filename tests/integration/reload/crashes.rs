@@ -1,0 +1,143 @@
+//! No restart is missed or repeated, whatever fails.
+
+use pawl_sandbox::objects::consumer;
+use serde_json::json;
+
+use crate::scene::*;
+
+#[tokio::test]
+async fn a_change_while_the_operator_is_down_restarts_its_consumer_once() {
+    let scene = Scene::new().await;
+    scene.pair("web").await;
+    scene.pair("other").await;
+    drop(scene.operator(&[]).await);
+    let other = scene.get("other").await["metadata"]["generation"].clone();
+
+    scene.set("web", "2").await;
+    let operator = scene.operator(&[]).await;
+    scene.runs_on("web", "web", "2").await;
+    scene.quiesce(&operator).await;
+    assert_eq!(scene.rollouts("web").await, 1);
+    assert_eq!(scene.reasons("web").await, ["Reloaded"]);
+    assert_eq!(scene.get("other").await["metadata"]["generation"], other);
+}
+
+#[tokio::test]
+async fn a_restarted_operator_writes_nothing() {
+    let scene = Scene::new().await;
+    scene.pair("web").await;
+    let operator = scene.operator(&[]).await;
+    scene.set("web", "2").await;
+    scene.runs_on("web", "web", "2").await;
+    scene.event("web", "Reloaded").await;
+    drop(operator);
+
+    let before = scene.requests().len();
+    drop(scene.operator(&[]).await);
+    scene.quiesce(&scene.operator(&[]).await).await;
+    let writes: Vec<_> = scene.requests().split_off(before).into_iter().filter(|it| it.is_write()).collect();
+    assert_eq!(writes, []);
+    assert_eq!(scene.rollouts("web").await, 1);
+}
+
+#[tokio::test]
+async fn two_operators_restart_once_between_them() {
+    let scene = Scene::new().await;
+    let names = ["a", "b", "c"];
+    scene.set("shared", "0").await;
+    for name in names {
+        scene.deploy(consumer(name, &["shared"])).await;
+    }
+    let args = ["--settle", "0", "--flap-limit", "0"];
+    let (first, second) = tokio::join!(scene.operator(&args), scene.operator(&args));
+    for round in 1..=4 {
+        scene.set("shared", &round.to_string()).await;
+        for name in names {
+            scene.runs_on(name, "shared", &round.to_string()).await;
+        }
+    }
+    scene.quiesce(&first).await;
+    scene.quiesce(&second).await;
+    for name in names {
+        assert_eq!(scene.rollouts(name).await, 4);
+        assert_eq!(scene.reasons(name).await, ["Reloaded"; 4]);
+        assert_eq!(scene.patches(name), 5, "one adoption and four restarts");
+    }
+}
+
+#[tokio::test]
+async fn an_operator_that_wakes_with_an_old_view_repeats_nothing() {
+    let scene = Scene::new().await;
+    scene.pair("web").await;
+    let mut sleeper = scene.operator(&["--settle", "2s"]).await;
+    scene.set("web", "2").await;
+    until("it is pending", async || sleeper.metric("pawl_reload_workloads_pending").await.unwrap() == 1.0).await;
+    sleeper.process.freeze().unwrap();
+
+    let other = scene.operator(&[]).await;
+    scene.runs_on("web", "web", "2").await;
+    scene.set("web", "3").await;
+    scene.runs_on("web", "web", "3").await;
+    drop(other);
+    sleeper.process.thaw().unwrap();
+    scene.quiesce(&sleeper).await;
+    assert_eq!(scene.rollouts("web").await, 2);
+}
+
+#[tokio::test]
+async fn an_event_that_was_not_written_is_written_by_the_next_operator() {
+    let scene = Scene::new().await;
+    scene.pair("web").await;
+    scene.grant(Some(&scene.namespace), reload_rules(&["events"])).await;
+    let operator = scene.operator(&[]).await;
+    scene.set("web", "2").await;
+    scene.runs_on("web", "web", "2").await;
+    logged(&operator, "cannot write Events").await;
+    drop(operator);
+
+    scene.grant(Some(&scene.namespace), reload_rules(&[])).await;
+    let _operator = scene.operator(&[]).await;
+    assert!(scene.event("web", "Reloaded").await.contains("'web' of type 'SECRET'"));
+    assert_eq!(scene.rollouts("web").await, 1);
+}
+
+#[tokio::test]
+async fn it_outlives_a_restart_of_the_api_server_and_an_expired_watch() {
+    let scene = Scene::alone().await;
+    for name in ["edited", "recreated", "untouched", "deleted"] {
+        scene.pair(name).await;
+    }
+    // Cluster-wide and with every default, so the operator's namespace is made too.
+    let mut rules = reload_rules(&[]);
+    let create = json!({"apiGroups": [""], "resources": ["namespaces", "secrets"], "verbs": ["create"]});
+    rules.as_array_mut().unwrap().push(create);
+    scene.grant(None, rules).await;
+    let mut operator = scene.unscoped_operator(&[]).await;
+    scene.kubectl(&["get", "secret", "pawl-key", "-n", "pawl-system"], &json!(null));
+
+    scene.sandbox.restart_api_server().await.unwrap();
+    scene.set("edited", "2").await;
+    scene.runs_on("edited", "edited", "2").await;
+
+    // A new API server has no history, so a watch from before these writes cannot be resumed.
+    operator.process.freeze().unwrap();
+    scene.sandbox.restart_api_server().await.unwrap();
+    scene.set("edited", "3").await;
+    scene.delete("Secret/recreated").await;
+    scene.set("recreated", "2").await;
+    scene.delete("deleted").await;
+    scene.sandbox.restart_api_server().await.unwrap();
+    let lists = || scene.requests().iter().filter(|it| it.verb == "list" && it.resource == "secrets").count();
+    let lists_before = lists();
+    operator.process.thaw().unwrap();
+
+    scene.runs_on("edited", "edited", "3").await;
+    scene.runs_on("recreated", "recreated", "2").await;
+    until("the deletion is seen", async || operator.metric("pawl_reload_workloads_tracked").await.unwrap() == 3.0)
+        .await;
+    scene.quiesce(&operator).await;
+    assert!(lists() > lists_before, "the watch did not expire");
+    for (name, rollouts) in [("edited", 2), ("recreated", 1), ("untouched", 0)] {
+        assert_eq!(scene.rollouts(name).await, rollouts, "{name}");
+    }
+}

@@ -1,0 +1,185 @@
+//! Each restart is followed to its end.
+
+use kube::ResourceExt;
+use pawl_sandbox::{
+    Operator,
+    node::CRASH,
+    objects::{consumer, pod_using, workload},
+};
+use serde_json::json;
+
+use crate::scene::*;
+
+async fn outcomes(operator: &Operator, result: &str) -> f64 {
+    operator.metric(&format!("pawl_reload_rollouts_total{{result=\"{result}\"}}")).await.unwrap()
+}
+
+/// Keeps a workload's pods from going, as a slow shutdown does, until the returned names are released.
+async fn hold_pods(scene: &Scene, workload: &str) -> Vec<String> {
+    let names: Vec<String> = scene.pods(workload).await.iter().map(|pod| format!("Pod/{}", pod.name_any())).collect();
+    for name in &names {
+        scene.patch(name, json!({"metadata": {"finalizers": ["example.com/hold"]}})).await;
+    }
+    names
+}
+
+async fn release_pods(scene: &Scene, names: &[String]) {
+    for name in names {
+        scene.patch(name, json!({"metadata": {"finalizers": null}})).await;
+    }
+}
+
+#[tokio::test]
+async fn each_kind_restarts_once_with_one_event() {
+    let scene = Scene::new().await;
+    scene.set("db", "1").await;
+    let kinds = [("Deployment", "a"), ("StatefulSet", "b"), ("DaemonSet", "c")];
+    for (kind, name) in kinds {
+        // No annotation on the workload itself, so the receipt is its first.
+        let mut manifest = workload(kind, name, &json!({}), &pod_using(&["db"]));
+        manifest["spec"]["template"]["metadata"]["annotations"] = json!({AUTO: "true"});
+        scene.deploy(manifest).await;
+    }
+    let operator = scene.operator(&[]).await;
+    scene.set("db", "2").await;
+    until("all are done", async || outcomes(&operator, "done").await == 3.0).await;
+    scene.quiesce(&operator).await;
+    for (kind, name) in kinds {
+        let object = format!("{kind}/{name}");
+        assert_eq!(scene.values(&object, "secret/db", "key").await, [Some("2".into())]);
+        assert_eq!(scene.rollouts(&object).await, 1);
+        let namespace = &scene.namespace;
+        let message = format!(
+            "Changes detected in 'db' of type 'SECRET' in namespace '{namespace}', \
+             Updated '{name}' of type '{kind}' in namespace '{namespace}'"
+        );
+        assert_eq!(scene.events(&object).await, [("Reloaded".into(), message)]);
+    }
+}
+
+#[tokio::test]
+async fn nothing_is_done_while_an_old_pod_lives_even_after_a_crash() {
+    let scene = Scene::new().await;
+    scene.pair("web").await;
+    let held = hold_pods(&scene, "web").await;
+    let operator = scene.operator(&[]).await;
+    scene.set("web", "2").await;
+    until("only the held pod is old", async || {
+        scene.pods("web").await.iter().any(|pod| pod.metadata.deletion_timestamp.is_some())
+            && scene.get("web").await["status"]["replicas"] == 1
+    })
+    .await;
+    drop(operator);
+
+    let operator = scene.operator(&[]).await;
+    assert_eq!(operator.metric("pawl_reload_workloads_rolling").await.unwrap(), 1.0);
+    assert_eq!(outcomes(&operator, "done").await, 0.0);
+    release_pods(&scene, &held).await;
+    until("it is done", async || outcomes(&operator, "done").await == 1.0).await;
+}
+
+#[tokio::test]
+async fn a_rollout_that_fails_or_hangs_gets_one_warning() {
+    let scene = Scene::new().await;
+    scene.set("db", "1").await;
+    scene.deploy(consumer("failing", &["db"])).await;
+    scene.patch("failing", json!({"spec": {"progressDeadlineSeconds": 1}})).await;
+    scene.deploy(workload("StatefulSet", "hanging", &json!({AUTO: "true"}), &pod_using(&["db"]))).await;
+    let operator = scene.operator(&["--rollout-timeout", "8s"]).await;
+    scene.set("db", CRASH).await;
+    scene.event("failing", "RolloutFailed").await;
+    scene.event("hanging", "RolloutTimedOut").await;
+    drop(operator);
+
+    let operator = scene.operator(&["--rollout-timeout", "8s"]).await;
+    scene.quiesce(&operator).await;
+    assert_eq!(scene.reasons("failing").await, ["Reloaded", "RolloutFailed"]);
+    assert_eq!(scene.reasons("hanging").await, ["Reloaded", "RolloutTimedOut"]);
+    scene.set("db", "2").await;
+    scene.runs_on("failing", "db", "2").await;
+}
+
+#[tokio::test]
+async fn a_blocked_rollout_says_why_and_ends_when_the_block_is_lifted() {
+    let scene = Scene::new().await;
+    scene.set("db", "1").await;
+    let partition = json!({"replicas": 2, "updateStrategy": {"rollingUpdate": {"partition": 1}}});
+    let cases = [
+        ("Deployment", "paused", json!({"paused": true}), "paused"),
+        ("StatefulSet", "partition", partition, "partition 1"),
+        ("DaemonSet", "on-delete", json!({"updateStrategy": {"type": "OnDelete"}}), "OnDelete"),
+    ];
+    for (kind, name, spec, _) in &cases {
+        scene.deploy(workload(kind, name, &json!({AUTO: "true"}), &pod_using(&["db"]))).await;
+        scene.patch(&format!("{kind}/{name}"), json!({"spec": spec})).await;
+        scene.at_rest(&format!("{kind}/{name}")).await;
+    }
+    let operator = scene.operator(&[]).await;
+    scene.set("db", "2").await;
+    for (_, name, _, cause) in &cases {
+        let message = scene.event(name, "RolloutBlocked").await;
+        assert!(message.contains(cause), "{message}");
+    }
+    assert_eq!(outcomes(&operator, "done").await, 0.0);
+
+    scene.patch("paused", json!({"spec": {"paused": false}})).await;
+    scene
+        .patch("StatefulSet/partition", json!({"spec": {"updateStrategy": {"rollingUpdate": {"partition": 0}}}}))
+        .await;
+    scene.delete(&format!("Pod/{}", scene.pods("on-delete").await[0].name_any())).await;
+    until("all are done", async || outcomes(&operator, "done").await == 3.0).await;
+    for (kind, name, ..) in &cases {
+        assert_eq!(scene.rollouts(&format!("{kind}/{name}")).await, 1);
+    }
+}
+
+#[tokio::test]
+async fn rollouts_queue_for_a_place_even_across_a_crash() {
+    let scene = Scene::new().await;
+    scene.set("db", "1").await;
+    let (names, mut held) = (["a", "b", "c", "d", "e"], Vec::new());
+    for name in names {
+        scene.deploy(consumer(name, &["db"])).await;
+        held.push(hold_pods(&scene, name).await);
+    }
+    let started = async || {
+        let stamps = futures::future::join_all(names.map(|name| scene.stamp(name))).await;
+        (0..names.len()).filter(|index| stamps[*index].is_some()).collect::<Vec<_>>()
+    };
+    let args = ["--max-concurrent-rollouts", "2", "--settle", "0"];
+    let operator = scene.operator(&args).await;
+    scene.set("db", "2").await;
+    until("two have started", async || started().await.len() >= 2).await;
+    drop(operator);
+
+    let operator = scene.operator(&args).await;
+    let mut released = Vec::new();
+    while released.len() < names.len() {
+        let expected = (released.len() + 2).min(names.len());
+        let waiting = (names.len() - expected) as f64;
+        until("the rest wait", async || operator.metric("pawl_reload_workloads_pending").await.unwrap() <= waiting)
+            .await;
+        let started = started().await;
+        assert_eq!(started.len(), expected);
+        let next = *started.iter().find(|index| !released.contains(*index)).unwrap();
+        release_pods(&scene, &held[next]).await;
+        released.push(next);
+    }
+    for name in names {
+        scene.runs_on(name, "db", "2").await;
+        assert_eq!(scene.rollouts(name).await, 1);
+    }
+}
+
+#[tokio::test]
+async fn a_rollout_that_outlasts_the_timeout_frees_its_place() {
+    let scene = Scene::new().await;
+    scene.pair("stuck").await;
+    scene.pair("next").await;
+    let _operator = scene.operator(&["--max-concurrent-rollouts", "1", "--rollout-timeout", "2s"]).await;
+    scene.set("stuck", CRASH).await;
+    scene.event("stuck", "Reloaded").await;
+    scene.set("next", "2").await;
+    scene.runs_on("next", "next", "2").await;
+    scene.event("stuck", "RolloutTimedOut").await;
+}

@@ -1,0 +1,180 @@
+//! When a restart comes, and when someone else's rollout makes it needless.
+
+use std::time::Duration;
+
+use pawl_sandbox::{
+    Operator,
+    objects::{consumer, pod_using, workload},
+};
+use serde_json::json;
+
+use crate::scene::*;
+
+const KINDS: [&str; 3] = ["Deployment/a", "StatefulSet/b", "DaemonSet/c"];
+
+async fn one_of_each_kind(scene: &Scene) {
+    scene.set("db", "1").await;
+    for object in KINDS {
+        let (kind, name) = object.split_once('/').unwrap();
+        scene.deploy(workload(kind, name, &json!({AUTO: "true"}), &pod_using(&["db"]))).await;
+    }
+}
+
+async fn pending(operator: &Operator, count: usize) {
+    let gauge = async || operator.metric("pawl_reload_workloads_pending").await.unwrap();
+    until(&format!("{count} workloads are pending"), async || gauge().await == count as f64).await;
+}
+
+#[tokio::test]
+async fn two_sources_edited_within_the_settle_time_restart_once() {
+    let scene = Scene::new().await;
+    scene.set("a", "1").await;
+    scene.set("b", "1").await;
+    scene.deploy(consumer("web", &["a", "b"])).await;
+    let operator = scene.operator(&["--settle", "3s"]).await;
+    scene.set("a", "2").await;
+    pending(&operator, 1).await;
+    scene.set("b", "2").await;
+    scene.runs_on("web", "b", "2").await;
+    pending(&operator, 0).await;
+    let message = scene.event("web", "Reloaded").await;
+    assert!(message.contains("'a'") && message.contains("secret/b"), "{message}");
+    assert_eq!(scene.rollouts("web").await, 1);
+}
+
+#[tokio::test]
+async fn at_settle_zero_the_pods_end_on_the_second_of_two_quick_edits() {
+    let scene = Scene::new().await;
+    scene.pair("web").await;
+    let operator = scene.operator(&["--settle", "0", "--flap-limit", "0"]).await;
+    for round in 0..3 {
+        // The first edit's pod has read it before the second is made.
+        scene.set("web", &format!("first-{round}")).await;
+        let first = Some(format!("first-{round}"));
+        until("a pod starts", async || scene.values("web", "secret/web", "key").await.contains(&first)).await;
+        scene.set("web", &format!("second-{round}")).await;
+        scene.runs_on("web", "web", &format!("second-{round}")).await;
+    }
+    scene.set("web", "third").await;
+    scene.set("web", "fourth").await;
+    scene.runs_on("web", "web", "fourth").await;
+    scene.quiesce(&operator).await;
+    assert!((7..=8).contains(&scene.rollouts("web").await));
+}
+
+async fn secret_then_image(gap: Duration) {
+    let scene = Scene::new().await;
+    one_of_each_kind(&scene).await;
+    let operator = scene.operator(&["--settle", "5s"]).await;
+    scene.set("db", "2").await;
+    // The gap is this test's input.
+    tokio::time::sleep(gap).await;
+    for object in KINDS {
+        scene.set_image(object, "app:2").await;
+    }
+    pending(&operator, 3).await;
+    pending(&operator, 0).await;
+    for object in KINDS {
+        scene.runs_on(object, "db", "2").await;
+        assert_eq!((scene.rollouts(object).await, scene.stamp(object).await), (1, None), "{object}");
+    }
+    drop(operator);
+    scene.quiesce(&scene.operator(&[]).await).await;
+    assert_eq!(scene.rollouts(KINDS[0]).await, 1, "the receipt was not advanced");
+}
+
+#[tokio::test]
+async fn a_secret_and_then_the_image_seconds_later_roll_once() {
+    secret_then_image(Duration::from_millis(2100)).await;
+}
+
+#[tokio::test]
+async fn a_secret_and_then_the_image_at_once_roll_once() {
+    secret_then_image(Duration::ZERO).await;
+}
+
+#[tokio::test]
+async fn the_image_and_then_the_secret_roll_twice() {
+    let scene = Scene::new().await;
+    one_of_each_kind(&scene).await;
+    let operator = scene.operator(&[]).await;
+    for object in KINDS {
+        scene.set_image(object, "app:2").await;
+        scene.at_rest(object).await;
+    }
+    scene.set("db", "2").await;
+    scene.quiesce(&operator).await;
+    for object in KINDS {
+        scene.runs_on(object, "db", "2").await;
+        assert_eq!(scene.rollouts(object).await, 2, "{object}");
+    }
+}
+
+#[tokio::test]
+async fn data_that_goes_back_restarts_only_where_a_pod_may_have_read_it() {
+    let scene = Scene::new().await;
+    scene.set("db", "1").await;
+    for name in ["calm", "upgraded", "scaled"] {
+        scene.deploy(consumer(name, &["db"])).await;
+    }
+    let operator = scene.operator(&["--settle", "6s"]).await;
+    scene.set("db", "2").await;
+    pending(&operator, 3).await;
+    scene.set_image("upgraded", "app:2").await;
+    scene.patch("scaled", json!({"spec": {"replicas": 2}})).await;
+    scene.runs_on("upgraded", "db", "2").await;
+    scene.at_rest("scaled").await;
+    scene.set("db", "1").await;
+
+    pending(&operator, 0).await;
+    for (name, rollouts) in [("calm", 0), ("upgraded", 2), ("scaled", 1)] {
+        scene.runs_on(name, "db", "1").await;
+        assert_eq!(scene.rollouts(name).await, rollouts, "{name}");
+    }
+}
+
+#[tokio::test]
+async fn writers_that_never_stop_cause_few_restarts_and_a_warning() {
+    let scene = Scene::new().await;
+    scene.pair("web").await;
+    let operator = scene.operator(&["--settle", "0", "--flap-limit", "3"]).await;
+    let alternate = async || {
+        for value in ["left", "right"] {
+            scene.set("web", value).await;
+            tokio::time::sleep(Duration::from_millis(40)).await;
+        }
+    };
+    until("it warns", async || {
+        alternate().await;
+        scene.reasons("web").await.contains(&"Flapping".into())
+    })
+    .await;
+    assert_eq!(scene.patches("web"), 1 + 3);
+
+    // The count is in the receipt, so a new operator goes on slowly.
+    drop(operator);
+    let operator = scene.operator(&["--settle", "0", "--flap-limit", "3"]).await;
+    for _ in 0..10 {
+        alternate().await;
+    }
+    scene.set("web", "last").await;
+    scene.runs_on("web", "web", "last").await;
+    pending(&operator, 0).await;
+    assert_eq!(scene.rollouts("web").await, 4);
+    assert_eq!(scene.reasons("web").await.iter().filter(|it| *it == "Flapping").count(), 1);
+}
+
+#[tokio::test]
+async fn changes_without_pause_delay_a_restart_only_so_long() {
+    let scene = Scene::new().await;
+    scene.pair("web").await;
+    let _operator = scene.operator(&["--settle", "500ms"]).await;
+    let mut round = 0;
+    until("it restarts", async || {
+        round += 1;
+        scene.set("web", &format!("value-{round}")).await;
+        scene.stamp("web").await.is_some()
+    })
+    .await;
+    assert!(round > 1);
+}

@@ -1,0 +1,301 @@
+//! One test's namespace, identity and operators.
+
+use std::{
+    io::Write,
+    path::Path,
+    process::Stdio,
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering},
+    },
+};
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::{
+    Api, Client,
+    api::{DynamicObject, Patch},
+};
+use pawl_sandbox::{Grant, Identity, Operator, Request, Sandbox, objects};
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+
+pub const PAWL: &str = env!("CARGO_BIN_EXE_pawl");
+pub const AUTO: &str = "reloader.stakater.com/auto";
+pub const RECEIPT: &str = "pawl.dev/receipt";
+pub const STAMP: &str = "kubectl.kubernetes.io/restartedAt";
+
+/// Waits until `check` yields a value.
+pub async fn until_some<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> T {
+    pawl_sandbox::eventually(what, async || Ok(check().await)).await.unwrap()
+}
+
+/// Waits until `check` holds.
+pub async fn until(what: &str, mut check: impl AsyncFnMut() -> bool) {
+    until_some(what, async || check().await.then_some(())).await;
+}
+
+/// The rights that docs/reload.md lists, less those on the resources in `without`.
+pub fn reload_rules(without: &[&str]) -> Value {
+    let rule = |group: &str, resources: &[&str], verbs: &[&str]| {
+        let resources: Vec<_> = resources.iter().filter(|it| !without.contains(it)).collect();
+        (!resources.is_empty()).then(|| json!({"apiGroups": [group], "resources": resources, "verbs": verbs}))
+    };
+    let rules = [
+        rule("", &["secrets", "configmaps"], &["get", "list", "watch"]),
+        rule("apps", &["deployments", "statefulsets", "daemonsets"], &["list", "watch", "patch"]),
+        rule("apps", &["replicasets"], &["list", "watch"]),
+        rule("", &["pods"], &["list", "watch"]),
+        rule("", &["events"], &["get", "create"]),
+    ];
+    rules.into_iter().flatten().collect()
+}
+
+/// Splits `KIND/NAME`; a bare name is a Deployment's.
+fn parse(object: &str) -> (&'static str, &str, &str) {
+    let (kind, name) = object.split_once('/').unwrap_or(("Deployment", object));
+    let api_version = match kind {
+        "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet" => "apps/v1",
+        _ => "v1",
+    };
+    (api_version, kind, name)
+}
+
+fn unique(prefix: &str) -> String {
+    static NEXT: AtomicU32 = AtomicU32::new(0);
+    format!("{prefix}-{}", NEXT.fetch_add(1, Ordering::Relaxed))
+}
+
+pub struct Scene {
+    pub sandbox: Arc<Sandbox>,
+    pub client: Client,
+    pub namespace: String,
+    /// The operator's own namespace.
+    pub home: String,
+    pub identity: Identity,
+}
+
+impl Scene {
+    /// A namespace on the control plane that the tests share.
+    pub async fn new() -> Self {
+        static SHARED: OnceCell<Arc<Sandbox>> = OnceCell::const_new();
+        Self::on(SHARED.get_or_init(async || Sandbox::start().await.unwrap().into()).await.clone()).await
+    }
+
+    /// A namespace on a control plane of its own, for a test that disturbs it or serves all of it.
+    pub async fn alone() -> Self {
+        Self::on(Sandbox::start().await.unwrap().into()).await
+    }
+
+    pub async fn on(sandbox: Arc<Sandbox>) -> Self {
+        let (client, namespace) = (sandbox.client().await.unwrap(), unique("test"));
+        let (identity, home) = (sandbox.identity(&namespace).await.unwrap(), format!("{namespace}-pawl"));
+        for name in [&namespace, &home] {
+            objects::apply(&client, "", &objects::namespace(name)).await.unwrap();
+        }
+        let scene = Self { sandbox, client, namespace, home, identity };
+        let verbs = ["get", "list", "watch"];
+        let key_rules = json!([
+            {"apiGroups": [""], "resources": ["secrets"], "resourceNames": ["pawl-key"], "verbs": verbs},
+            {"apiGroups": [""], "resources": ["secrets", "events"], "verbs": ["create"]},
+        ]);
+        scene.grant(Some(&scene.home), key_rules).await;
+        scene.grant(Some(&scene.namespace), reload_rules(&[])).await;
+        scene
+    }
+
+    pub async fn grant(&self, namespace: Option<&str>, rules: Value) {
+        self.sandbox.grant(&self.identity, Grant { namespace, rules }).await.unwrap();
+    }
+
+    /// Starts an operator for this namespace, with a short settle time unless `args` has one.
+    pub async fn operator(&self, args: &[&str]) -> Operator {
+        let mut args = [&["--namespaces", &self.namespace, "--operator-namespace", &self.home], args].concat();
+        if !args.contains(&"--settle") {
+            args.extend(["--settle", "200ms"]);
+        }
+        self.unscoped_operator(&args).await
+    }
+
+    pub async fn unscoped_operator(&self, args: &[&str]) -> Operator {
+        Operator::start(&self.sandbox, Path::new(PAWL), &self.identity.kubeconfig, args).await.unwrap()
+    }
+
+    fn api(&self, object: &str) -> Api<DynamicObject> {
+        let (api_version, kind, _) = parse(object);
+        objects::api(&self.client, &self.namespace, api_version, kind).unwrap()
+    }
+
+    pub async fn apply(&self, manifest: Value) -> Value {
+        objects::apply(&self.client, &self.namespace, &manifest).await.unwrap()
+    }
+
+    pub async fn get(&self, object: &str) -> Value {
+        json!(self.api(object).get(parse(object).2).await.unwrap())
+    }
+
+    pub async fn patch(&self, object: &str, patch: Value) {
+        self.api(object).patch(parse(object).2, &Default::default(), &Patch::Strategic(patch)).await.unwrap();
+    }
+
+    pub async fn delete(&self, object: &str) {
+        self.api(object).delete(parse(object).2, &Default::default()).await.unwrap();
+    }
+
+    pub async fn annotate(&self, object: &str, key: &str, value: Option<&str>) {
+        self.patch(object, json!({"metadata": {"annotations": {key: value}}})).await;
+    }
+
+    pub async fn set_image(&self, workload: &str, image: &str) {
+        let containers = json!([{"name": "app", "image": image}]);
+        self.patch(workload, json!({"spec": {"template": {"spec": {"containers": containers}}}})).await;
+    }
+
+    /// Gives a Secret the one key `key`, with this value.
+    pub async fn set(&self, secret: &str, value: &str) {
+        self.apply(objects::secret(secret, &[("key", value)])).await;
+    }
+
+    /// Creates a workload, and waits until its pods are ready.
+    pub async fn deploy(&self, manifest: Value) {
+        let object =
+            format!("{}/{}", manifest["kind"].as_str().unwrap(), manifest["metadata"]["name"].as_str().unwrap());
+        self.apply(manifest).await;
+        self.at_rest(&object).await;
+    }
+
+    /// A Secret with the value `1`, and a Deployment of the same name that follows it.
+    pub async fn pair(&self, name: &str) {
+        self.set(name, "1").await;
+        self.deploy(objects::consumer(name, &[name])).await;
+    }
+
+    /// Runs kubectl in this namespace, and fails the test if it fails.
+    pub fn kubectl(&self, args: &[&str], input: &Value) -> String {
+        self.try_kubectl(args, input).unwrap_or_else(|error| panic!("kubectl {args:?}: {error}"))
+    }
+
+    pub fn try_kubectl(&self, args: &[&str], input: &Value) -> Result<String, String> {
+        let mut command = self.sandbox.kubectl();
+        command.args(["-n", &self.namespace]).args(args).stdin(Stdio::piped());
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        // A command that reads no input may have ended already.
+        let _ = child.stdin.take().unwrap().write_all(input.to_string().as_bytes());
+        let output = child.wait_with_output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+    }
+
+    pub async fn receipt(&self, workload: &str) -> Option<Value> {
+        serde_json::from_str(self.get(workload).await["metadata"]["annotations"][RECEIPT].as_str()?).ok()
+    }
+
+    pub async fn adopted(&self, workload: &str) -> Value {
+        until_some(&format!("{workload} has a receipt"), async || self.receipt(workload).await).await
+    }
+
+    pub async fn stamp(&self, workload: &str) -> Option<String> {
+        self.get(workload).await["spec"]["template"]["metadata"]["annotations"][STAMP].as_str().map(str::to_owned)
+    }
+
+    pub async fn pods(&self, workload: &str) -> Vec<Pod> {
+        objects::pods(&self.client, &self.namespace, parse(workload).2).await.unwrap()
+    }
+
+    /// Waits until a workload has only ready pods of its current template.
+    pub async fn at_rest(&self, workload: &str) {
+        until(&format!("{workload} is at rest"), async || {
+            let (object, pods) = (self.get(workload).await, self.pods(workload).await);
+            let (status, desired) = (&object["status"], object["spec"]["replicas"].as_u64().unwrap_or(1));
+            let count = |names: [&str; 2]| names.iter().find_map(|name| status[name].as_u64()).unwrap_or(0);
+            status["observedGeneration"] == object["metadata"]["generation"]
+                && count(["updatedReplicas", "updatedNumberScheduled"]) == desired
+                && count(["availableReplicas", "numberAvailable"]) == desired
+                && pods.len() as u64 == desired
+                && pods.iter().all(objects::is_ready)
+        })
+        .await;
+    }
+
+    /// What each pod of a workload read under `key` of a source such as `secret/db`.
+    pub async fn values(&self, workload: &str, source: &str, key: &str) -> Vec<Option<String>> {
+        self.pods(workload).await.iter().map(|pod| self.sandbox.node().value_in(pod, source, key)).collect()
+    }
+
+    /// Waits until a workload is at rest, and all its pods started with this value of a Secret's `key`.
+    pub async fn runs_on(&self, workload: &str, secret: &str, value: &str) {
+        until(&format!("{workload} runs on {secret}={value}"), async || {
+            let values = self.values(workload, &format!("secret/{secret}"), "key").await;
+            !values.is_empty() && values.iter().all(|it| it.as_deref() == Some(value))
+        })
+        .await;
+        self.at_rest(workload).await;
+    }
+
+    /// The revisions that a workload has had after its first.
+    pub async fn rollouts(&self, workload: &str) -> usize {
+        let (_, kind, name) = parse(workload);
+        until(&format!("the controller has seen {workload}"), async || {
+            let object = self.get(workload).await;
+            object["status"]["observedGeneration"] == object["metadata"]["generation"]
+        })
+        .await;
+        objects::rollouts(&self.client, &self.namespace, kind, name).await.unwrap()
+    }
+
+    pub async fn events(&self, workload: &str) -> Vec<(String, String)> {
+        objects::events(&self.client, &self.namespace, parse(workload).2, "pawl").await.unwrap()
+    }
+
+    pub async fn reasons(&self, workload: &str) -> Vec<String> {
+        self.events(workload).await.into_iter().map(|(reason, _)| reason).collect()
+    }
+
+    /// Waits for an Event of Pawl's with this reason, and returns its message.
+    pub async fn event(&self, workload: &str, reason: &str) -> String {
+        let find = async || self.events(workload).await.into_iter().find(|(it, _)| it == reason);
+        until_some(&format!("{workload} has the Event {reason}"), find).await.1
+    }
+
+    /// Returns once the operator has acted on all that was written before the call.
+    ///
+    /// Watches keep their order, so a restart for a change made now shows that every earlier change has been seen.
+    pub async fn quiesce(&self, operator: &Operator) {
+        let name = unique("sentinel");
+        let write = async |value| {
+            self.apply(objects::config_map(&name, &[("key", value)])).await;
+            self.set(&name, value).await;
+        };
+        write("1").await;
+        let mut pod = objects::pod_using(&[&name]);
+        pod["containers"][0]["envFrom"].as_array_mut().unwrap().push(json!({"configMapRef": {"name": name}}));
+        let mut sentinel = objects::workload("Deployment", &name, &json!({AUTO: "true"}), &pod);
+        sentinel["spec"]["replicas"] = 0.into();
+        self.apply(sentinel).await;
+        let before = self.adopted(&name).await["sources"].clone();
+        write("2").await;
+        until("the sentinel restarts", async || {
+            let after = self.adopted(&name).await["sources"].clone();
+            before.as_object().unwrap().iter().all(|(source, entry)| after[source] != *entry)
+        })
+        .await;
+        self.event(&name, "Reloaded").await;
+        until("nothing is pending", async || operator.metric("pawl_reload_workloads_pending").await.unwrap() == 0.0)
+            .await;
+    }
+
+    /// The operator's requests so far, less those for sentinels.
+    pub fn requests(&self) -> Vec<Request> {
+        let requests = self.sandbox.requests(&self.identity).unwrap();
+        requests.into_iter().filter(|request| !request.name.starts_with("sentinel-")).collect()
+    }
+
+    /// How many of the operator's patches of a workload were applied.
+    pub fn patches(&self, workload: &str) -> usize {
+        self.requests().iter().filter(|it| it.verb == "patch" && it.name == parse(workload).2 && it.code == 200).count()
+    }
+}
+
+/// Waits until the operator's log has `text`.
+pub async fn logged(operator: &Operator, text: &str) {
+    until(&format!("the log says {text:?}"), async || operator.process.output().contains(text)).await;
+}

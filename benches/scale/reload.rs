@@ -71,7 +71,7 @@ async fn rotate(fleet: &Fleet, operator: &Operator, size: usize) -> Result<Rotat
     for index in 0..ROTATIONS {
         // In turn, so that both meet the same load. Nobody uses the first Secret.
         bare.push(time_write(fleet, DEPLOYMENTS + index, size, async { Ok(()) }).await?);
-        restarts.push(time_restart(fleet, index, size).await?);
+        restarts.push(time_restart(fleet, index, size).await.with_context(|| operator.process.tail())?);
         let done = async || Ok((operator.metric("pawl_reload_rollouts_total").await? > index as f64).then_some(()));
         eventually("the rollout is done", done).await?;
     }

@@ -2,15 +2,21 @@
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet, VecDeque},
+    sync::Arc,
     time::Instant,
 };
 
 use pawl_rollout::WorkloadId;
+use pawl_runtime::meta::Tag;
 
 use crate::{
     engine::Census,
     tracker::{Step, Tracker},
 };
+
+const MOST_WRITES: usize = 32;
+/// So that one namespace's hanging admission webhook cannot hold up the others.
+const MOST_WRITES_IN_NAMESPACE: usize = 8;
 
 /// Workloads in the order of an instant. Each is in it once at most.
 #[derive(Default)]
@@ -36,6 +42,10 @@ pub(crate) struct Agenda {
     /// First in, first out, so that no busy workload starves another.
     marked: VecDeque<WorkloadId>,
     is_marked: HashSet<WorkloadId>,
+    /// Marked workloads whose namespace has all the writes that it may have.
+    parked: HashMap<Arc<str>, VecDeque<WorkloadId>>,
+    /// The namespace of each write in flight, by the workload's uid.
+    writes: HashMap<Tag, Arc<str>>,
     timers: Line,
     /// Those that wait for a place, by the start of their change.
     queue: Line,
@@ -58,13 +68,29 @@ impl Agenda {
     }
 
     pub(crate) fn has_work(&self) -> bool {
-        !self.marked.is_empty()
+        !self.is_marked.is_empty() || !self.writes.is_empty()
     }
 
+    /// The next workload to look at, among those that would be allowed to write.
     pub(crate) fn next(&mut self) -> Option<WorkloadId> {
-        let id = self.marked.pop_front()?;
-        self.is_marked.remove(&id);
-        Some(id)
+        while self.writes.len() < MOST_WRITES {
+            let id = self.marked.pop_front()?;
+            if self.writes.values().filter(|namespace| **namespace == id.namespace).count() < MOST_WRITES_IN_NAMESPACE {
+                self.is_marked.remove(&id);
+                return Some(id);
+            }
+            self.parked.entry(id.namespace.clone()).or_default().push_back(id);
+        }
+        None
+    }
+
+    pub(crate) fn start_write(&mut self, uid: Tag, id: &WorkloadId) {
+        self.writes.insert(uid, id.namespace.clone());
+    }
+
+    pub(crate) fn end_write(&mut self, uid: Tag) {
+        let namespace = self.writes.remove(&uid);
+        self.marked.extend(namespace.and_then(|namespace| self.parked.remove(&namespace)).unwrap_or_default());
     }
 
     pub(crate) fn next_wake(&self) -> Option<Instant> {
@@ -112,5 +138,32 @@ impl Agenda {
         if let Some((_, first)) = self.queue.order.first().filter(|_| self.rolling.len() < self.most_rolling).cloned() {
             self.mark(&first);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use pawl_rollout::Kind;
+
+    use super::*;
+
+    #[test]
+    fn a_namespace_whose_writes_hang_holds_up_only_itself() {
+        let mut agenda = Agenda::new(0);
+        for (namespace, name) in (0..100).map(|name| ("slow", name)).chain([("other", 100)]) {
+            agenda.mark(&WorkloadId {
+                namespace: namespace.into(),
+                kind: Kind::Deployment,
+                name: name.to_string().into(),
+            });
+        }
+        let mut started = Vec::new();
+        while let Some(id) = agenda.next() {
+            agenda.start_write(Tag::of(&id.name), &id);
+            started.push(id.name.to_string());
+        }
+        assert_eq!(started, ["0", "1", "2", "3", "4", "5", "6", "7", "100"]);
+        agenda.end_write(Tag::of("3"));
+        assert_eq!(&*agenda.next().unwrap().name, "8");
     }
 }

@@ -21,8 +21,10 @@ pub(crate) struct Comparison {
     pub(crate) kept: Entries,
     /// The sources whose data differs from the receipt, each with its new entry.
     pub(crate) changed: BTreeMap<SourceId, Entry>,
-    /// The sources that exist, and since when their data has been as it is.
+    /// The sources that exist, and since when their data has been as it is, at the latest.
     pub(crate) since: BTreeMap<SourceId, Moment>,
+    /// The Unix time of the earliest write among the changed sources, as far as the server has recorded it.
+    pub(crate) first_write: Option<i64>,
     /// The sources that enter the receipt now, with the Unix time of their last write.
     pub(crate) adopted: Vec<(SourceId, i64)>,
     /// Whether some digests were made with a key that is gone.
@@ -158,6 +160,7 @@ impl Comparer<'_> {
             return current;
         }
         result.changed.insert(id.clone(), current);
+        result.first_write = result.first_write.into_iter().chain([content.written]).min();
         self.carry(recorded)
     }
 }

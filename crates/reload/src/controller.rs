@@ -45,26 +45,36 @@ pub struct Controller {
 #[derive(Default)]
 struct Startup {
     answered: HashSet<(Scope, &'static str)>,
+    hiccups: usize,
     sees_sources: bool,
     sees_workloads: bool,
 }
 
 impl Startup {
     fn note(&mut self, news: &News) {
-        fn has_listed<T>(change: &Change<T>) -> Option<bool> {
-            matches!(change, Change::Listed(_) | Change::Failed(_)).then_some(matches!(change, Change::Listed(_)))
-        }
         let (scope, name, listed) = match news {
-            News::Source(scope, kind, change) => (scope, kind.word(), has_listed(change)),
-            News::Workload(scope, kind, change) => (scope, kind.name(), has_listed(change)),
-            News::Pod(scope, change) => (scope, "Pod", has_listed(change)),
-            News::ReplicaSet(scope, change) => (scope, "ReplicaSet", has_listed(change)),
+            News::Source(scope, kind, change) => (scope, kind.word(), self.has_listed(change)),
+            News::Workload(scope, kind, change) => (scope, kind.name(), self.has_listed(change)),
+            News::Pod(scope, change) => (scope, "Pod", self.has_listed(change)),
+            News::ReplicaSet(scope, change) => (scope, "ReplicaSet", self.has_listed(change)),
             _ => return,
         };
         let Some(listed) = listed else { return };
         self.answered.insert((scope.clone(), name));
         self.sees_sources |= listed && matches!(news, News::Source(..));
         self.sees_workloads |= listed && matches!(news, News::Workload(..));
+    }
+
+    /// `None` while the list is still worth waiting for.
+    fn has_listed<T>(&mut self, change: &Change<T>) -> Option<bool> {
+        match change {
+            Change::Listed(_) => Some(true),
+            Change::Failed(error) => {
+                self.hiccups += usize::from(error.is_passing());
+                (!error.is_passing() || self.hiccups > 6).then_some(false)
+            }
+            _ => None,
+        }
     }
 
     /// A forbidden kind or namespace holds up nothing else, but with nothing to see there is nothing to be ready for.
@@ -181,7 +191,7 @@ impl Controller {
             Report::Outcome(outcome) => {
                 self.metrics.count_outcome(outcome);
                 if outcome == Outcome::Done {
-                    tracing::info!(%kind, namespace, name, "the restart is done, and no old pod is left");
+                    tracing::info!(%kind, namespace, name, "the restart is done");
                 }
             }
             Report::WouldRestart { cause } => tracing::info!(%kind, namespace, name, cause, "dry run: would restart"),

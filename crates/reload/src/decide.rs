@@ -23,7 +23,7 @@ pub(crate) struct TemplateEdit {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Decision {
     Restart,
-    /// Someone else's rollout gives every pod the present data.
+    /// Someone else's rollout has given every pod the present data.
     AlreadyRolled,
     /// The data has gone back to what the receipt holds, and no pod can have read it in between.
     Undone,
@@ -37,6 +37,8 @@ pub(crate) enum Wait {
     Reading(Instant),
     /// For someone else's rollout to begin.
     Evidence(Instant),
+    /// For someone else's rollout, which covers the change, to end. Until then it can be rolled back to the old pods.
+    Covered,
     Flapping(Instant),
     /// A changed source cannot be read at present.
     Unavailable,
@@ -53,7 +55,7 @@ impl Wait {
             Self::Settling(until) | Self::Reading(until) | Self::Evidence(until) | Self::Flapping(until) => {
                 Some(*until)
             }
-            Self::Unavailable | Self::Missing(_) | Self::Queued => None,
+            Self::Covered | Self::Unavailable | Self::Missing(_) | Self::Queued => None,
         }
     }
 }
@@ -89,8 +91,10 @@ pub(crate) fn decide(case: &Case<'_>) -> Decision {
         return Decision::Undone;
     }
     if let Some(edit) = case.template_edit.filter(|_| workload.hold.is_none()) {
-        match (covers_the_change(case, edit), ahead(edit.seen + EVIDENCE_PATIENCE)) {
-            (Some(true), _) => return Decision::AlreadyRolled,
+        let known = (pending.covered_by == Some(workload.template)).then_some(true);
+        match (covers_the_change(case, edit).or(known), ahead(edit.seen + EVIDENCE_PATIENCE)) {
+            (Some(true), _) if workload.has_only_updated_pods() => return Decision::AlreadyRolled,
+            (Some(true), _) => return Decision::Wait(Wait::Covered),
             (None, Some(until)) => return Decision::Wait(Wait::Evidence(until)),
             _ => {}
         }

@@ -17,9 +17,8 @@ use crate::{
     tracker::{Report, Tracker, World},
 };
 
-/// Reads in flight, and writes. Each read may hold a megabyte.
+/// Reads in flight. Each may hold a megabyte.
 const MOST_READS: usize = 8;
-const MOST_WRITES: usize = 16;
 
 /// The namespace that a watch covers, or "" for all.
 pub(crate) type Scope = Arc<str>;
@@ -56,7 +55,6 @@ pub(crate) struct Engine {
     agenda: Agenda,
     started: bool,
     reads: usize,
-    writes: usize,
     commands: Vec<Command>,
 }
 
@@ -64,7 +62,7 @@ impl Engine {
     pub(crate) fn new(world: World) -> Self {
         let agenda = Agenda::new(world.settings.max_concurrent_rollouts);
         let (trackers, by_uid, commands) = Default::default();
-        Self { world, trackers, by_uid, agenda, started: false, reads: 0, writes: 0, commands }
+        Self { world, trackers, by_uid, agenda, started: false, reads: 0, commands }
     }
 
     /// Begins to decide. Call it once every watch has listed or failed: half a list would look like deletions.
@@ -79,10 +77,7 @@ impl Engine {
 
     /// Whether all that can be done now has been done.
     pub(crate) fn is_idle(&self) -> bool {
-        self.started
-            && !self.agenda.has_work()
-            && self.reads + self.writes == 0
-            && !self.world.sources.has_queued_reads()
+        self.started && !self.agenda.has_work() && self.reads == 0 && !self.world.sources.has_queued_reads()
     }
 
     pub(crate) fn census(&self) -> Census {
@@ -117,7 +112,7 @@ impl Engine {
                 }
             }
             News::Written(uid, reply) => {
-                self.writes = self.writes.saturating_sub(1);
+                self.agenda.end_write(uid);
                 if let Some(id) = self.by_uid.get(&uid) {
                     self.agenda.mark(id);
                     if let Some(tracker) = self.trackers.get_mut(id) {
@@ -138,7 +133,7 @@ impl Engine {
             return Vec::new();
         }
         self.agenda.advance(now.instant);
-        while let Some(id) = (self.writes < MOST_WRITES).then(|| self.agenda.next()).flatten() {
+        while let Some(id) = self.agenda.next() {
             self.step(&id, now);
         }
         self.world.sources.retry(now.instant);
@@ -163,8 +158,8 @@ impl Engine {
             self.world.sources.request((id.namespace.clone(), source));
         }
         if let Some(write) = step.write {
-            self.writes += 1;
             let uid = Tag::of(&tracker.consumer.workload.uid);
+            self.agenda.start_write(uid, id);
             self.commands.push(Command::Patch(id.clone(), uid, write.patch(&tracker.consumer)));
         }
         collect_reports(tracker, &mut self.commands);

@@ -44,7 +44,16 @@ impl Following {
     }
 
     /// Looks again, and returns the outcome if it has not been reported yet.
-    pub(crate) fn check(&mut self, workload: &Workload, pods: &PodIndex, now: Instant) -> Option<Outcome> {
+    pub(crate) fn check(
+        &mut self,
+        workload: &Workload,
+        pods: &PodIndex,
+        timeout: Duration,
+        now: Instant,
+    ) -> Option<Outcome> {
+        if matches!(self.reported, Some(Outcome::Blocked(hold)) if workload.hold != Some(hold)) {
+            (self.reported, self.deadline) = (None, now + timeout);
+        }
         let is_current = workload.generation >= self.generation;
         let outcome = match if is_current { progress(workload, pods, &self.stamp) } else { Progress::Rolling } {
             Progress::Done => Outcome::Done,

@@ -106,7 +106,8 @@ pub(crate) fn receipt_too_new(format: u64) -> Notice {
 pub(crate) fn receipt_not_kept() -> Notice {
     let message = format!(
         "Something keeps undoing Pawl's changes to the annotation {RECEIPT}. Restarts go on, but a change while Pawl \
-         is down may be missed. Make this workload's owner leave that annotation alone"
+         is down may be missed. Make this workload's owner leave that annotation alone, and give every Pawl \
+         the same --operator-namespace"
     );
     Notice::warning("ReceiptNotKept", "", message)
 }

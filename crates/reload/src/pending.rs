@@ -24,6 +24,8 @@ pub(crate) struct Pending {
     target: Tag,
     /// The template and pods at the start, if the workload was at rest then.
     rest: Option<Tag>,
+    /// Someone else's template, once it is known to have no pod from before the change.
+    pub(crate) covered_by: Option<Tag>,
 }
 
 fn state_of(workload: &Workload, pods: &PodIndex) -> Tag {
@@ -45,11 +47,14 @@ impl Pending {
         }
         let target = Tag::of(&format!("{:?}", comparison.changed));
         let mut pending = earlier.unwrap_or_else(|| {
-            let rest = workload.looks_complete().then(|| state_of(workload, pods));
-            Self { since: now, sources: BTreeSet::new(), last_change: now, target, rest }
+            // Pawl may be seeing the change late, when pods have started on it already.
+            let all_older = pods.of(workload).all(|pod| Some(pod.created.second) <= comparison.first_write);
+            let rest =
+                (workload.looks_complete() && pods.knows(workload) && all_older).then(|| state_of(workload, pods));
+            Self { since: now, sources: BTreeSet::new(), last_change: now, target, rest, covered_by: None }
         });
         if pending.target != target {
-            (pending.target, pending.last_change) = (target, now);
+            (pending.target, pending.last_change, pending.covered_by) = (target, now, None);
         }
         pending.sources.extend(comparison.changed.keys().cloned());
         pending.sources.retain(|id| comparison.kept.contains_key(&id.to_string()));

@@ -115,8 +115,12 @@ impl SourceIndex {
     pub(crate) fn observe(&mut self, address: &Address, listing: Option<Listing>) -> bool {
         let slot = self.slot_mut(address);
         let is_news = listing.is_none() || slot.listing != listing;
+        let flags = |listing: Listing| (listing.ignored, listing.matched);
+        let flags_differ = listing.is_some() && slot.listing.map(flags) != listing.map(flags);
         slot.listing = listing;
         if let Some(followed) = slot.followed.as_mut().filter(|_| is_news) {
+            // While its annotations kept it out, nobody kept the reading current, and it must not be adopted.
+            followed.reading.take_if(|_| flags_differ);
             if let Some(reading) = &mut followed.reading {
                 reading.outdated = version(reading.content.as_ref().map(|it| &it.listing)) != version(listing.as_ref());
             }

@@ -90,11 +90,17 @@ struct Children<T> {
     by_owner: BTreeMap<(Tag, Tag), T>,
     owners: HashMap<Tag, Tag>,
     lineage: fn(&T) -> Lineage,
+    /// The scopes whose last list is complete.
+    listed: HashSet<String>,
 }
 
 impl<T> Children<T> {
     fn new(lineage: fn(&T) -> Lineage) -> Self {
-        Self { by_owner: BTreeMap::new(), owners: HashMap::new(), lineage }
+        Self { by_owner: BTreeMap::new(), owners: HashMap::new(), lineage, listed: HashSet::new() }
+    }
+
+    fn covers(&self, namespace: &str) -> bool {
+        self.listed.contains("") || self.listed.contains(namespace)
     }
 
     fn get(&self, uid: Tag) -> Option<&T> {
@@ -114,7 +120,10 @@ impl<T> Children<T> {
     /// Returns the owners whose children changed.
     fn apply(&mut self, scope: &str, change: Change<T>) -> Vec<Tag> {
         match change {
-            Change::Seen(child, _) => {
+            Change::Seen(child, via) => {
+                if matches!(via, Via::List { .. }) {
+                    self.listed.remove(scope);
+                }
                 let Lineage { uid, owner, .. } = (self.lineage)(&child);
                 let former = self.remove(uid).filter(|former| Some(*former) != owner);
                 if let Some(owner) = owner {
@@ -124,7 +133,10 @@ impl<T> Children<T> {
                 former.into_iter().chain(owner).collect()
             }
             Change::Deleted(child) => self.remove((self.lineage)(&child).uid).into_iter().collect(),
-            Change::Listed(present) => self.sweep(scope, &present),
+            Change::Listed(present) => {
+                self.listed.insert(scope.to_owned());
+                self.sweep(scope, &present)
+            }
             Change::Failed(_) => Vec::new(),
         }
     }
@@ -153,7 +165,7 @@ impl Default for PodIndex {
 impl PodIndex {
     /// Takes in a change from the pod watch of namespace `scope`. Returns the uids of the workloads that it touches.
     pub fn apply_pod(&mut self, scope: &str, mut change: Change<Pod>) -> Vec<Tag> {
-        if let Change::Seen(pod, Via::List | Via::Update) = &mut change {
+        if let Change::Seen(pod, Via::List { .. } | Via::Update) = &mut change {
             // Only a pod's first version tells when it was created.
             pod.created.version = self.pods.get(pod.uid()).and_then(|known| known.created.version);
         }
@@ -166,6 +178,12 @@ impl PodIndex {
         self.sets.apply(scope, change)
     }
 
+    /// Whether [`Self::of`] has every pod up to some moment. It does not if pods are forbidden, or during a list.
+    pub fn knows(&self, workload: &Workload) -> bool {
+        let namespace = &workload.id.namespace;
+        self.pods.covers(namespace) && (workload.id.kind != Kind::Deployment || self.sets.covers(namespace))
+    }
+
     /// All pods of `workload`, terminating ones included.
     pub fn of(&self, workload: &Workload) -> impl Iterator<Item = &Pod> {
         let uid = Tag::of(&workload.uid);
@@ -175,7 +193,7 @@ impl PodIndex {
     /// The pods that will outlast a rollout of the current template. Empty while that cannot be told.
     pub fn staying(&self, workload: &Workload) -> Vec<&Pod> {
         let (uid, revision) = (Tag::of(&workload.uid), workload.revision);
-        if !workload.observed || revision.is_none() {
+        if !workload.observed || revision.is_none() || !self.knows(workload) {
             return Vec::new();
         }
         let own = || self.pods.of(uid);

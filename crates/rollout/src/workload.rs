@@ -225,6 +225,11 @@ impl Workload {
         self.updated >= self.desired && self.total <= self.updated && self.available >= self.desired
     }
 
+    /// Whether its controller counts no pod of an earlier template, terminating ones aside.
+    pub fn has_only_updated_pods(&self) -> bool {
+        self.observed && self.total <= self.updated
+    }
+
     /// Whether `self` is a version of the same object as `known`, and no newer. Versions that are not numbers never are.
     pub fn is_no_newer_than(&self, known: &Self) -> bool {
         let number = |workload: &Self| workload.version.parse::<u64>().ok();

@@ -40,7 +40,9 @@ pub struct Meta {
     pub uid: String,
     pub resource_version: String,
     pub generation: i64,
+    #[serde(deserialize_with = "any_time")]
     pub creation_timestamp: Option<Timestamp>,
+    #[serde(deserialize_with = "any_time")]
     pub deletion_timestamp: Option<Timestamp>,
     pub labels: Strings,
     /// The value of kubectl's last-applied annotation is never kept: on a Secret it holds the data.
@@ -65,6 +67,7 @@ pub struct OwnerReference {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 struct ManagedFields {
+    #[serde(deserialize_with = "any_time")]
     time: Option<Timestamp>,
     #[serde(rename = "fieldsV1")]
     fields: OwnedFields,
@@ -118,6 +121,11 @@ impl Meta {
     }
 }
 
+/// Users can store times that are out of [`Timestamp`]'s range. Such a time only has to count as very early.
+fn any_time<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Timestamp>, D::Error> {
+    Ok(Option::<String>::deserialize(input)?.map(|text| text.parse().unwrap_or(Timestamp::UNIX_EPOCH)))
+}
+
 fn without_last_applied<'de, D: Deserializer<'de>>(input: D) -> Result<Strings, D::Error> {
     struct Annotations;
     impl<'de> Visitor<'de> for Annotations {
@@ -154,6 +162,13 @@ mod tests {
         let meta = meta.unwrap();
         assert!(!format!("{meta:?}").contains("hunter2"));
         assert_eq!(meta.annotation("a"), Some("b"));
+    }
+
+    #[test]
+    fn a_time_out_of_range_spoils_nothing() {
+        let time = "9999-12-31T23:59:59Z";
+        let meta = json!({"metadata": {"deletionTimestamp": time, "managedFields": [{"time": time}]}});
+        assert!(Meta::of(&meta.to_string()).unwrap().deletion_timestamp.is_some());
     }
 
     #[test]

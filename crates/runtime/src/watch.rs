@@ -35,7 +35,10 @@ pub enum Change<T> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Via {
     /// In a list: any number of writes may have gone unseen.
-    List,
+    List {
+        /// The list has every write from before this.
+        started: Instant,
+    },
     /// This version is its first.
     Creation,
     /// This version follows the last one seen.
@@ -118,31 +121,38 @@ impl<T, M> Watcher<T, M> {
                 progress.version = None;
                 return Err(serde_json::from_str::<Status>(object.get())?.into());
             }
-            let meta = Meta::of(object.get())?;
-            let version = meta.resource_version.clone();
+            let meta = self.meta(object.get());
+            let version = meta.as_ref().map(|meta| meta.resource_version.clone());
             match r#type {
                 "ADDED" => self.report(meta, object.get(), |it| Change::Seen(it, Via::Creation)).await,
                 "MODIFIED" => self.report(meta, object.get(), |it| Change::Seen(it, Via::Update)).await,
                 "DELETED" => self.report(meta, object.get(), Change::Deleted).await,
                 _ => {}
             }
-            progress.version = Some(version);
+            progress.version = version.or(progress.version.take());
         }
         Ok(())
     }
 
     async fn list(&self) -> Result<String, Error> {
-        let (mut list, mut present) = (self.kube.list(&self.query), HashSet::new());
+        let (mut list, mut present, started) = (self.kube.list(&self.query), HashSet::new(), Instant::now());
         while let Some(json) = list.next().await? {
-            let meta = Meta::of(&json)?;
-            present.insert(Tag::of(&meta.uid));
-            self.report(meta, &json, |it| Change::Seen(it, Via::List)).await;
+            let meta = self.meta(&json);
+            present.extend(meta.as_ref().map(|meta| Tag::of(&meta.uid)));
+            self.report(meta, &json, |it| Change::Seen(it, Via::List { started })).await;
         }
         self.send(Change::Listed(present)).await;
         Ok(list.into_version())
     }
 
-    async fn report(&self, meta: Meta, json: &str, change: impl FnOnce(T) -> Change<T>) {
+    fn meta(&self, json: &str) -> Option<Meta> {
+        let skip =
+            |error| tracing::warn!(kind = %self.query.resource.kind, error = %Error::from(error), "skipping an object");
+        Meta::of(json).map_err(skip).ok()
+    }
+
+    async fn report(&self, meta: Option<Meta>, json: &str, change: impl FnOnce(T) -> Change<T>) {
+        let Some(meta) = meta else { return };
         let (namespace, name) = (meta.namespace.clone(), meta.name.clone());
         match (self.shrink)(meta, json).map_err(Error::from) {
             Ok(object) => self.send(change(object)).await,

@@ -114,3 +114,31 @@ async fn a_copy_of_a_workload_is_a_new_workload() {
     scene.quiesce(&operator).await;
     assert_eq!(scene.rollouts("copy").await, 0);
 }
+
+#[tokio::test]
+async fn a_source_that_is_no_longer_ignored_is_adopted() {
+    let scene = Scene::new().await;
+    scene.pair("web").await;
+    let operator = scene.operator(&[]).await;
+    scene.annotate("Secret/web", "reloader.stakater.com/ignore", Some("true")).await;
+    scene.set("web", "2").await;
+    scene.quiesce(&operator).await;
+    scene.annotate("Secret/web", "reloader.stakater.com/ignore", None).await;
+    scene.quiesce(&operator).await;
+    assert!(scene.adopted("web").await["sources"]["secret/web"].is_object());
+    assert_eq!(scene.rollouts("web").await, 0);
+}
+
+#[tokio::test]
+async fn a_change_is_seen_even_before_the_first_receipt_can_be_written() {
+    let scene = Scene::new().await;
+    scene.pair("web").await;
+    let mut rules = reload_rules(&[]);
+    rules[1]["verbs"] = json!(["list", "watch"]);
+    scene.grant(Some(&scene.namespace), rules).await;
+    let _operator = scene.operator(&[]).await;
+    scene.event("web", "ReloadFail").await;
+    scene.set("web", "2").await;
+    scene.grant(Some(&scene.namespace), reload_rules(&[])).await;
+    scene.runs_on("web", "web", "2").await;
+}

@@ -73,6 +73,22 @@ async fn a_forbidden_kind_or_namespace_is_reported_once_and_stalls_only_itself()
 }
 
 #[tokio::test]
+async fn an_object_with_an_absurd_time_stalls_nothing() {
+    let scene = Scene::new().await;
+    scene.pair("web").await;
+    let mut entries = scene.get("Secret/web").await["metadata"]["managedFields"].clone();
+    entries[0]["time"] = "9999-12-31T23:59:59Z".into();
+    let patch = json!({"metadata": {"managedFields": entries, "labels": {"or": "nothing-is-written"}}}).to_string();
+    scene.kubectl(&["patch", "secret/web", "--type", "merge", "-p", &patch], &Value::Null);
+    assert!(
+        scene.kubectl(&["get", "secret/web", "-o", "json", "--show-managed-fields"], &Value::Null).contains("9999-")
+    );
+    let _operator = scene.operator(&[]).await;
+    scene.set("web", "2").await;
+    scene.runs_on("web", "web", "2").await;
+}
+
+#[tokio::test]
 async fn a_refused_patch_is_reported_once_and_retried() {
     let scene = Scene::new().await;
     scene.pair("locked").await;

@@ -213,3 +213,16 @@ async fn a_key_rotated_while_a_change_settles_keeps_that_restart_and_adds_none()
     scene.quiesce(&scene.operator(&[]).await).await;
     assert_eq!((scene.reasons("changed").await, scene.reasons("calm").await), (vec!["Reloaded".into()], vec![]));
 }
+
+#[tokio::test]
+async fn two_operators_with_different_keys_stop_fighting_and_lose_nothing() {
+    let scene = Scene::new().await;
+    scene.pair("web").await;
+    let _first = scene.operator(&[]).await;
+    let args = ["--namespaces", &scene.namespace, "--operator-namespace", &scene.namespace];
+    let _second = Operator::start(&scene.sandbox, PAWL.as_ref(), scene.sandbox.kubeconfig(), &args).await.unwrap();
+    assert!(scene.event("web", "ReceiptNotKept").await.contains("--operator-namespace"));
+    scene.set("web", "2").await;
+    scene.runs_on("web", "web", "2").await;
+    assert!(scene.patches("web") <= 5, "{} patches", scene.patches("web"));
+}

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use pawl_sandbox::{
     Operator,
+    node::CRASH,
     objects::{consumer, pod_using, workload},
 };
 use serde_json::json;
@@ -67,13 +68,16 @@ async fn secret_then_image(gap: Duration) {
     one_of_each_kind(&scene).await;
     let operator = scene.operator(&["--settle", "5s"]).await;
     scene.set("db", "2").await;
+    if !gap.is_zero() {
+        pending(&operator, 3).await;
+    }
     // The gap is this test's input.
     tokio::time::sleep(gap).await;
     for object in KINDS {
         scene.set_image(object, "app:2").await;
     }
-    pending(&operator, 3).await;
-    pending(&operator, 0).await;
+    let skipped = || operator.process.output().matches("no restart: a rollout").count();
+    until("all three are settled", async || skipped() == 3).await;
     for object in KINDS {
         scene.runs_on(object, "db", "2").await;
         assert_eq!((scene.rollouts(object).await, scene.stamp(object).await), (1, None), "{object}");
@@ -91,6 +95,27 @@ async fn a_secret_and_then_the_image_seconds_later_roll_once() {
 #[tokio::test]
 async fn a_secret_and_then_the_image_at_once_roll_once() {
     secret_then_image(Duration::ZERO).await;
+}
+
+#[tokio::test]
+async fn a_change_is_not_lost_when_the_rollout_that_covered_it_is_undone() {
+    let scene = Scene::new().await;
+    scene.pair("web").await;
+    scene.set("broken", CRASH).await;
+    let operator = scene.operator(&["--settle", "2s"]).await;
+    scene.set("web", "2").await;
+    scene.apply(consumer("web", &["web", "broken"])).await;
+    // A later change's restart shows that web's settle time is over.
+    scene.pair("later").await;
+    scene.adopted("later").await;
+    scene.set("later", "2").await;
+    scene.runs_on("later", "later", "2").await;
+    assert_eq!((scene.stamp("web").await, scene.pods("web").await.len()), (None, 2));
+
+    scene.kubectl(&["rollout", "undo", "deployment/web"], &json!(null));
+    scene.runs_on("web", "web", "2").await;
+    pending(&operator, 0).await;
+    assert_eq!(scene.rollouts("web").await, 2);
 }
 
 #[tokio::test]

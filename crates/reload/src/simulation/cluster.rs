@@ -115,6 +115,12 @@ impl Cluster {
         self.write_spec(deployment);
     }
 
+    pub(super) fn strip_receipt(&mut self) {
+        let mut deployment = self.deployment.clone();
+        deployment["metadata"]["annotations"].as_object_mut().unwrap().remove(RECEIPT);
+        self.write_spec(deployment);
+    }
+
     /// Returns whether there was a generation to catch up with.
     pub(super) fn roll(&mut self) -> bool {
         let mut deployment = self.deployment.clone();
@@ -169,8 +175,17 @@ impl Cluster {
             (REPLICA_SETS, &self.replica_set),
             (PODS, &self.pod),
         ];
-        let listed = News::Source("".into(), SourceKind::Secret, Change::Listed(["s0", "s1"].map(Tag::of).into()));
-        objects.into_iter().map(|(stream, object)| news(stream, Some(Via::List), object)).chain([listed]).collect()
+        let uids = || objects.iter().map(|(_, object)| Tag::of(object["metadata"]["uid"].as_str().unwrap())).collect();
+        let listed = [
+            News::Source("".into(), SourceKind::Secret, Change::Listed(uids())),
+            News::ReplicaSet("".into(), Change::Listed(uids())),
+            News::Pod("".into(), Change::Listed(uids())),
+        ];
+        objects
+            .into_iter()
+            .map(|(stream, object)| news(stream, Some(Via::List { started: self.now.instant }), object))
+            .chain(listed)
+            .collect()
     }
 
     pub(super) fn ends(&self) -> [usize; STREAMS] {

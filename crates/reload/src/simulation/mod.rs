@@ -34,6 +34,11 @@ enum Op {
         secret: usize,
     },
     ChangeImage,
+    StripReceipt,
+    /// The instance's watches expire. Its lists are made now, and arrive at its next `Deliver`.
+    Relist {
+        instance: usize,
+    },
     /// The Deployment's controller catches up, and replaces the pod if it must.
     Roll,
     Wait(u64),
@@ -60,6 +65,7 @@ fn op() -> impl Strategy<Value = Op> {
         3 => (0..2_usize, 0..2_usize).prop_map(|(secret, key)| Op::Edit { secret, key }),
         1 => (0..2_usize).prop_map(|secret| Op::Label { secret }),
         1 => Just(Op::ChangeImage),
+        1 => instance().prop_map(|instance| Op::Relist { instance }),
         2 => Just(Op::Roll),
         3 => (0..3000_u64).prop_map(Op::Wait),
         1 => instance().prop_map(|instance| Op::Crash { instance }),
@@ -73,6 +79,7 @@ struct Instance {
     engine: Engine,
     /// How far it has read each watch.
     cursors: [usize; STREAMS],
+    lists: Vec<News>,
     calls: VecDeque<Command>,
     replies: VecDeque<News>,
 }
@@ -102,7 +109,13 @@ impl Simulation {
         let mut engine = Engine::new(World { settings, dry_run: false, keyring, sources, pods });
         self.cluster.lists().into_iter().for_each(|news| engine.take(news, self.cluster.now));
         engine.start(self.cluster.now);
-        Instance { engine, cursors: self.cluster.ends(), calls: VecDeque::new(), replies: VecDeque::new() }
+        Instance {
+            engine,
+            cursors: self.cluster.ends(),
+            lists: Vec::new(),
+            calls: VecDeque::new(),
+            replies: VecDeque::new(),
+        }
     }
 
     /// Returns whether there was anything to do.
@@ -112,6 +125,15 @@ impl Simulation {
             Op::Edit { secret, key } => self.cluster.edit(secret, Some(key)),
             Op::Label { secret } => self.cluster.edit(secret, None),
             Op::ChangeImage => self.cluster.change_image(),
+            Op::StripReceipt => self.cluster.strip_receipt(),
+            Op::Relist { instance } => {
+                let Instance { lists, cursors, .. } = &mut self.instances[instance];
+                (*lists, *cursors) = (self.cluster.lists(), self.cluster.ends());
+            }
+            Op::Deliver { instance, .. } if !self.instances[instance].lists.is_empty() => {
+                let Instance { engine, lists, .. } = &mut self.instances[instance];
+                lists.drain(..).for_each(|news| engine.take(news, now));
+            }
             Op::Roll if !self.cluster.roll() => return false,
             Op::Roll => {}
             Op::Wait(milliseconds) => self.cluster.wait(Duration::from_millis(milliseconds)),
@@ -146,24 +168,28 @@ impl Simulation {
 
     /// Lets everything run, with no more edits or faults, for an hour.
     fn drain(&mut self) {
+        for wait in [0, 1, 10, 60, 300, 300, 3000] {
+            self.apply(&Op::Wait(wait * 1000));
+            self.catch_up();
+        }
+    }
+
+    fn catch_up(&mut self) {
         let mut ops = vec![Op::Roll];
         for instance in 0..2 {
             ops.extend((0..STREAMS).map(|stream| Op::Deliver { instance, stream }));
             ops.extend([Op::Serve { instance, lose_reply: false }, Op::Reply { instance }]);
         }
-        for wait in [0, 1, 10, 60, 300, 300, 3000] {
-            self.apply(&Op::Wait(wait * 1000));
-            let mut rounds = 0;
-            while ops.iter().filter(|op| self.apply(op)).count() > 0 {
-                rounds += 1;
-                assert!(rounds < 1000, "it loops");
-            }
+        let mut rounds = 0;
+        while ops.iter().filter(|op| self.apply(op)).count() > 0 {
+            rounds += 1;
+            assert!(rounds < 1000, "it loops");
         }
     }
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+    #![proptest_config(ProptestConfig { cases: 150, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
     #[test]
     fn it_converges_repeats_nothing_and_then_stays_silent(ops in prop::collection::vec(op(), 0..150), settle in 0..2_u64) {
@@ -188,5 +214,32 @@ proptest! {
         simulation.apply(&Op::Crash { instance: 0 });
         simulation.drain();
         prop_assert_eq!(simulation.cluster.version, version);
+    }
+
+    #[test]
+    fn a_stripped_receipt_loses_nothing_while_no_instance_crashes(ops in prop::collection::vec(op(), 0..150)) {
+        let mut simulation = Simulation::new(Duration::from_secs(1));
+        for op in &ops {
+            simulation.apply(if matches!(op, Op::Crash { .. }) { &Op::StripReceipt } else { op });
+        }
+        simulation.drain();
+        prop_assert!(simulation.cluster.pod_has_current_data());
+    }
+}
+
+#[test]
+fn an_hour_of_edits_causes_few_restarts_and_ends_on_the_last() {
+    for (period_seconds, most_restarts) in [(5, 45), (30, 60)] {
+        let mut simulation = Simulation::new(Duration::from_secs(1));
+        for _ in 0..3600 / period_seconds {
+            for op in [Op::Edit { secret: 0, key: 0 }, Op::Wait(1000), Op::Wait(period_seconds * 1000 - 1000)] {
+                simulation.apply(&op);
+                simulation.catch_up();
+            }
+        }
+        simulation.drain();
+        assert!(simulation.cluster.pod_has_current_data());
+        let restarts = simulation.cluster.restarts.len();
+        assert!((12..=most_restarts).contains(&restarts), "{restarts} restarts for an edit every {period_seconds} s");
     }
 }

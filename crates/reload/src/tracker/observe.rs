@@ -45,8 +45,9 @@ impl Tracker {
 
     /// Takes in another version of the same workload.
     pub(crate) fn observe(&mut self, consumer: Consumer, via: Via, world: &World, now: Now) {
-        // The reply to a patch can overtake the watch. A list is believed, because versions go back after a restore.
-        if via != Via::List && consumer.workload.is_no_newer_than(&self.consumer.workload) {
+        // The reply to a patch can overtake a watch or a list. A later list is believed: a restore sets versions back.
+        let is_believed = matches!(via, Via::List { started } if !self.writer.has_written_since(started));
+        if !is_believed && consumer.workload.is_no_newer_than(&self.consumer.workload) {
             return;
         }
         let earlier = std::mem::replace(&mut self.consumer, consumer);
@@ -99,7 +100,6 @@ impl Tracker {
     /// Makes one of its own writes the truth.
     pub(super) fn apply(&mut self, write: Write, world: &World, now: Now) {
         let before = std::mem::replace(&mut self.receipt, write.receipt);
-        self.reports.extend(write.warnings.into_iter().map(Report::Notice));
         self.lift_warnings(&[notices::WRITE_FAILED]);
         if write.settles {
             self.clear_pending();
@@ -136,6 +136,14 @@ impl Tracker {
         let known = self.receipt();
         match self.stored() {
             Stored::Valid(stored) if known.as_ref() == Some(&stored) => {}
+            // An instance with another key. Adopting its receipt would lose the change that is due, and have no end.
+            Stored::Valid(stored) if known.is_some() && world.keyring.get(&stored.key).is_none() => {
+                if let Some(mut known) = known {
+                    known.serial = known.serial.max(stored.serial);
+                    self.receipt = Some(known.text());
+                    self.survive_reset(known, now);
+                }
+            }
             Stored::Valid(stored) if known.as_ref().is_none_or(|known| stored.serial > known.serial) => {
                 let before = self.receipt.replace(stored.text());
                 self.clear_pending();
@@ -178,7 +186,7 @@ impl Tracker {
         };
         for (name, entry) in &mut known.sources {
             if let Some(earlier) =
-                before.sources.get(name).map(|it| before.carry(it, &known.key)).filter(|it| it != entry)
+                before.sources.get(name).map(|it| before.carry(it, &known.key)).filter(|it| it.digest != entry.digest)
             {
                 *entry = earlier;
                 (self.redoing, self.following) = (true, None);

@@ -62,14 +62,20 @@ impl Tracker {
         }
         // Long after a restart, a workload that is not whole has other troubles than that restart.
         let is_relevant = age < world.settings.rollout_timeout || has_old_pods(workload, &world.pods, &restart.stamp);
-        if is_relevant && progress(workload, &world.pods, &restart.stamp) != Progress::Done {
+        // Where the stamp is gone, a pod of the stamp's own second is as likely a successor as a survivor.
+        let second = stamp::time(&restart.stamp).map(|time| time.as_second());
+        let can_tell = stamp::is_kept(&restart.stamp, workload.stamp.as_deref())
+            || world.pods.of(workload).any(|pod| Some(pod.created.second) < second);
+        if is_relevant && can_tell && progress(workload, &world.pods, &restart.stamp) != Progress::Done {
             self.follow(&restart.stamp, None, world, now);
         }
     }
 
     fn check_rollout(&mut self, world: &World, now: Now) {
         let (Some(following), workload) = (&mut self.following, &self.consumer.workload) else { return };
-        let Some(outcome) = following.check(workload, &world.pods, now.instant) else { return };
+        let Some(outcome) = following.check(workload, &world.pods, world.settings.rollout_timeout, now.instant) else {
+            return;
+        };
         self.reports.extend(notices::outcome(outcome, workload, &following.stamp).map(Report::Notice));
         self.reports.push(Report::Outcome(outcome));
         if outcome == Outcome::Done {
@@ -85,12 +91,12 @@ impl Tracker {
         if !self.consumer.rules.opts_in() {
             // A receipt left behind would cause a restart when the workload opts in again.
             self.forget();
-            let removal = Write { receipt: None, stamp: None, settles: false, warnings: Vec::new() };
+            let removal = Write { receipt: None, stamp: None, settles: false };
             return (matches!(stored, Stored::Valid(_)) && !world.dry_run).then_some(removal);
         }
         let known = self.receipt();
         let is_stored = known.as_ref().is_some_and(|known| world.dry_run || stored == Stored::Valid(known.clone()));
-        let receipt =
+        let mut receipt =
             known.unwrap_or_else(|| Receipt::empty(&self.consumer.workload.uid, world.keyring.current().id()));
         let (consumer, fresh_after) = (&self.consumer, self.fresh_after);
         let comparison =
@@ -100,31 +106,61 @@ impl Tracker {
         if !comparison.unread.is_empty() {
             return None;
         }
+        let is_current = self.adopt(&mut receipt, &comparison, world) && is_stored;
         let earlier = self.pending.take().map(|pending| *pending);
         self.pending =
-            Pending::update(earlier, &comparison, &consumer.workload, &world.pods, now.instant).map(Box::new);
+            Pending::update(earlier, &comparison, &self.consumer.workload, &world.pods, now.instant).map(Box::new);
 
         let draft = Draft { tracker: self, receipt: &receipt, comparison: &comparison, world, now };
         match draft.decision(may_roll) {
             Some(Decision::Restart) => Some(draft.restart()),
             Some(Decision::AlreadyRolled) if !comparison.changed.is_empty() => Some(draft.already_rolled()),
             decision => {
-                let is_current =
-                    is_stored && comparison.kept == receipt.sources && receipt.key == world.keyring.current().id();
                 let write = (!is_current).then(|| draft.write(comparison.kept.clone(), None));
                 match decision {
                     Some(Decision::Wait(wait)) => self.wait(wait, &receipt, now, step),
-                    _ => self.clear_pending(),
+                    _ => {
+                        self.clear_pending();
+                        self.redoing = false;
+                    }
                 }
                 write
             }
         }
     }
 
+    /// Takes new sources into the receipt in force at once, so that a change is seen even if writing that takes long.
+    /// Returns whether there was nothing to take.
+    fn adopt(&mut self, receipt: &mut Receipt, comparison: &Comparison, world: &World) -> bool {
+        let key = world.keyring.current().id();
+        if self.receipt.is_some() && comparison.kept == receipt.sources && receipt.key == key {
+            return true;
+        }
+        let key_lost = comparison.key_lost.then(|| notices::key_lost(&receipt.key));
+        let warnings = key_lost.into_iter().chain(self.stale_at_adoption(comparison, world));
+        self.reports.extend(warnings.map(Report::Notice));
+        (receipt.key, receipt.sources) = (key.to_owned(), comparison.kept.clone());
+        self.receipt = Some(receipt.text());
+        false
+    }
+
+    fn stale_at_adoption(&self, comparison: &Comparison, world: &World) -> Option<Notice> {
+        let workload = &self.consumer.workload;
+        // Pods that do not run yet, or are about to be replaced, will read the present data.
+        let stay = workload.available > 0 && comparison.changed.is_empty();
+        let oldest = world.pods.staying(workload).iter().map(|pod| pod.created.second).min().filter(|_| stay)?;
+        let newer = comparison.adopted.iter().filter(|(_, written)| *written > oldest);
+        let sources = notices::list(newer.map(|(id, _)| id).take(MOST_CAUSES));
+        (!sources.is_empty()).then(|| notices::stale_at_adoption(&sources))
+    }
+
     fn wait(&mut self, wait: Wait, receipt: &Receipt, now: Now, step: &mut Step) {
         step.wake_by(wait.until());
         match wait {
             Wait::Queued => step.queued = true,
+            Wait::Covered => {
+                self.pending.iter_mut().for_each(|it| it.covered_by = Some(self.consumer.workload.template))
+            }
             Wait::Missing(source) => self.warn_once(notices::source_missing(&source, receipt.serial)),
             Wait::Flapping(_) => {
                 let sources = notices::list(self.pending.iter().flat_map(|pending| &pending.sources));
@@ -173,21 +209,9 @@ impl Draft<'_> {
         let mut next = self.receipt.clone();
         // A dry run's receipts must not outrank those that a real instance writes.
         next.serial = next.serial.saturating_add(u64::from(!self.world.dry_run));
-        (next.key, next.sources) = (self.world.keyring.current().id().to_owned(), sources);
+        next.sources = sources;
         let stamp = restart.as_ref().map(|restart| restart.stamp.as_str().into());
-        let key_lost = self.comparison.key_lost.then(|| notices::key_lost(&self.receipt.key));
-        let warnings = key_lost.into_iter().chain(self.stale_at_adoption().filter(|_| restart.is_none())).collect();
         next.restart = restart.or(next.restart);
-        Write { receipt: Some(next.text()), stamp, settles: false, warnings }
-    }
-
-    fn stale_at_adoption(&self) -> Option<Notice> {
-        let workload = &self.tracker.consumer.workload;
-        // Pods that do not run yet will read the present data.
-        let running = self.world.pods.staying(workload).into_iter().filter(|_| workload.available > 0);
-        let oldest = running.map(|pod| pod.created.second).min()?;
-        let newer = self.comparison.adopted.iter().filter(|(_, written)| *written > oldest);
-        let sources = notices::list(newer.map(|(id, _)| id).take(MOST_CAUSES));
-        (!sources.is_empty()).then(|| notices::stale_at_adoption(&sources))
+        Write { receipt: Some(next.text()), stamp, settles: false }
     }
 }

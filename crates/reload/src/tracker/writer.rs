@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use pawl_api::annotations::RECEIPT;
 use pawl_rollout::Edit;
-use pawl_runtime::{Error, backoff::Backoff, client::Patch, events::Notice};
+use pawl_runtime::{Error, backoff::Backoff, client::Patch};
 
 use crate::consumer::Consumer;
 
@@ -21,8 +21,6 @@ pub(crate) struct Write {
     pub(crate) stamp: Option<Box<str>>,
     /// Whether it ends the pending change.
     pub(super) settles: bool,
-    /// What to say once it has been applied.
-    pub(super) warnings: Vec<Notice>,
 }
 
 impl Write {
@@ -68,6 +66,10 @@ impl Writer {
         let truce = strikes.map(|excess| Duration::from_secs((30 << excess.min(5)).min(600)));
         let after_truce = self.last_applied.zip(truce).map(|(applied, truce)| applied + truce);
         self.retry.map(|retry| retry.at).max(after_truce)
+    }
+
+    pub(super) fn has_written_since(&self, instant: Instant) -> bool {
+        self.last_applied.is_some_and(|applied| applied >= instant)
     }
 
     pub(super) fn start(&mut self, write: Write) {

@@ -7,7 +7,7 @@ use futures::{StreamExt, TryStreamExt};
 use k8s_openapi::api::{apps::v1::Deployment, core::v1::Secret};
 use kube::{
     Api,
-    api::{Patch, WatchEvent, WatchParams},
+    api::{ListParams, Patch, WatchEvent, WatchParams},
 };
 use pawl_sandbox::{Operator, Request, eventually, objects};
 use serde_json::{Value, json};
@@ -110,7 +110,8 @@ async fn time_write(
 async fn time_restart(fleet: &Fleet, index: usize, size: usize) -> Result<Duration> {
     let deployments = Api::<Deployment>::namespaced(fleet.client.clone(), &namespace(index));
     let selector = WatchParams::default().fields(&format!("metadata.name=app-{index}")).timeout(60);
-    let mut events = deployments.watch(&selector, "0").await?.boxed();
+    let version = deployments.list_metadata(&ListParams::default().limit(1)).await?.metadata.resource_version;
+    let mut events = deployments.watch(&selector, &version.unwrap_or_default()).await?.boxed();
     let stamped = async {
         loop {
             if let WatchEvent::Modified(deployment) = events.try_next().await?.context("no restart came")?

@@ -7,6 +7,9 @@ use pawl_runtime::{
     metrics::Metrics,
 };
 
+/// The operator's namespace, unless it runs in a pod or is told another.
+pub const HOME: &str = "pawl-system";
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct ClusterArgs {
@@ -27,7 +30,7 @@ impl ClusterArgs {
 /// Parses a flag that names a namespace.
 pub fn namespace(text: &str) -> Result<String, String> {
     let name = text.trim();
-    match pawl_runtime::resource::is_valid_name(name) && name.len() <= 63 && !name.contains('.') {
+    match pawl_api::names::is_valid_name(name) && name.len() <= 63 && !name.contains('.') {
         true => Ok(name.to_owned()),
         false => Err("a namespace's name has 1 to 63 lower-case letters, digits and dashes".into()),
     }

@@ -5,14 +5,16 @@ mod cluster;
 mod demo;
 mod http;
 mod logging;
+mod output;
 mod run;
 mod signals;
+mod wait;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-/// Restarts Kubernetes workloads exactly once when their Secrets or ConfigMaps change.
+/// Restarts or hot-reloads Kubernetes workloads exactly once when their Secrets or ConfigMaps change.
 #[derive(Parser)]
 #[command(name = "pawl", version, max_term_width = 110)]
 struct Cli {
@@ -24,9 +26,22 @@ struct Cli {
 enum Command {
     /// Run the operator, in a pod or on a kubeconfig
     Run(run::Args),
+    /// Wait until every consumer of a Secret or ConfigMap runs on its current data
+    Wait(wait::Args),
+    /// Print the CustomResourceDefinitions, for `kubectl apply -f -`
+    Crds {
+        /// How to print them
+        #[arg(short, long, default_value = "yaml", value_name = "FORMAT")]
+        output: output::Format,
+    },
     /// Start a throwaway cluster on this machine and show Pawl at work in it
     #[cfg(feature = "demo")]
     Demo(demo::Args),
+}
+
+fn print_crds(format: output::Format) -> anyhow::Result<ExitCode> {
+    pawl_api::crds()?.iter().try_for_each(|crd| format.print(crd))?;
+    Ok(ExitCode::SUCCESS)
 }
 
 // One thread: the work is all waiting for the API server, and each further thread costs an allocator arena.
@@ -34,6 +49,8 @@ enum Command {
 async fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(args) => run::run(args).await,
+        Command::Wait(args) => wait::run(args).await,
+        Command::Crds { output } => print_crds(output),
         #[cfg(feature = "demo")]
         Command::Demo(args) => demo::run(args).await,
     };

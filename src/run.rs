@@ -92,7 +92,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     });
 
     let own_namespace = connection.in_cluster.then_some(connection.namespace);
-    let namespace = args.operator_namespace.or(own_namespace).unwrap_or_else(|| "pawl-system".into());
+    let namespace = args.operator_namespace.or(own_namespace).unwrap_or_else(|| cluster::HOME.into());
     let store = KeyStore { context: context.clone(), namespace, may_create_namespace: args.namespaces.is_empty() };
     let (keyring, _key_keeper) = tokio::select! {
         opened = store.open() => opened,

@@ -13,6 +13,8 @@ const NAMESPACES: usize = 20;
 
 pub struct Fleet {
     pub client: Client,
+    /// Watches have their own client. On the other they would take its open connection, and a write would pay for a new one.
+    pub watcher: Client,
     identity: Identity,
     sandbox: Sandbox,
 }
@@ -24,14 +26,14 @@ pub fn namespace(index: usize) -> String {
 
 impl Fleet {
     pub async fn start() -> Result<Self> {
-        let sandbox = Sandbox::start_with(node::Options { read_sources: false }).await?;
+        let sandbox = Sandbox::start_with(node::Options { read_sources: false, ..Default::default() }).await?;
         let (client, identity) = (sandbox.client().await?, sandbox.identity("pawl").await?);
         let rules = json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}]);
         sandbox.grant(&identity, Grant { namespace: None, rules }).await?;
         for index in 0..NAMESPACES {
             objects::apply(&client, "", &objects::namespace(&namespace(index))).await?;
         }
-        Ok(Self { client, identity, sandbox })
+        Ok(Self { client, watcher: sandbox.client().await?, identity, sandbox })
     }
 
     /// Applies `count` manifests, each in the namespace of its index.

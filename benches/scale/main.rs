@@ -3,6 +3,7 @@
 //! `cargo bench` runs every part; `cargo bench -- NAME` runs one.
 
 mod fleet;
+mod hot;
 mod measure;
 mod reload;
 
@@ -18,6 +19,9 @@ async fn main() -> Result<ExitCode> {
     let mut table = Table::default();
     if is_wanted("reload") {
         reload::run(&mut table).await?;
+    }
+    if is_wanted("hot") {
+        hot::run(&mut table)?;
     }
     Ok(table.finish())
 }

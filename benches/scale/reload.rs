@@ -108,7 +108,7 @@ async fn time_write(
 }
 
 async fn time_restart(fleet: &Fleet, index: usize, size: usize) -> Result<Duration> {
-    let deployments = Api::<Deployment>::namespaced(fleet.client.clone(), &namespace(index));
+    let deployments = Api::<Deployment>::namespaced(fleet.watcher.clone(), &namespace(index));
     let selector = WatchParams::default().fields(&format!("metadata.name=app-{index}")).timeout(60);
     let version = deployments.list_metadata(&ListParams::default().limit(1)).await?.metadata.resource_version;
     let mut events = deployments.watch(&selector, &version.unwrap_or_default()).await?.boxed();

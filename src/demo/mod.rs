@@ -1,5 +1,6 @@
 //! `pawl demo`: a story on a throwaway cluster, each step of which is checked against the API server.
 
+mod hot_reload;
 mod reload;
 mod stage;
 
@@ -34,6 +35,7 @@ async fn tell() -> Result<Stage> {
     let started = Instant::now();
     let mut stage = Stage::set_up().await?;
     reload::chapter(&mut stage).await?;
+    hot_reload::chapter(&mut stage).await?;
     stage::say(format_args!("\nEvery step held ({} s).", started.elapsed().as_secs()))?;
     Ok(stage)
 }

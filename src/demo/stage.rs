@@ -41,6 +41,7 @@ impl Stage {
         let sandbox = Sandbox::start().await?;
         let client = sandbox.client().await?;
         objects::apply(&client, "", &objects::namespace(NAMESPACE)).await?;
+        objects::install(&client, &pawl_api::crds()?).await?;
         Ok(Self { operator: None, client, sandbox })
     }
 
@@ -52,6 +53,15 @@ impl Stage {
 
     pub fn kill_operator(&mut self) {
         self.operator = None;
+    }
+
+    /// Runs a command of Pawl's, and returns whether it succeeded, and its last line.
+    pub async fn pawl(&self, args: &[&str]) -> Result<(bool, String)> {
+        let mut command = tokio::process::Command::new(std::env::current_exe()?);
+        command.env_clear().env("KUBECONFIG", self.sandbox.kubeconfig()).args(args).args(["-n", NAMESPACE]);
+        let output = command.kill_on_drop(true).output().await?;
+        let text = String::from_utf8([output.stderr, output.stdout].concat())?;
+        Ok((output.status.success(), text.lines().last().unwrap_or_default().to_owned()))
     }
 
     pub async fn apply(&self, manifest: &Value) -> Result<Value> {

@@ -10,5 +10,6 @@
 mod cli;
 #[cfg(all(feature = "demo", target_os = "linux"))]
 mod demo;
+mod policy;
 mod reload;
 mod scene;

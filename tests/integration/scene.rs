@@ -34,7 +34,7 @@ pub async fn until(what: &str, mut check: impl AsyncFnMut() -> bool) {
     until_some(what, async || check().await.then_some(())).await;
 }
 
-/// The rights that docs/reload.md lists, less those on the resources in `without`.
+/// The rights that docs/running.md lists, less those on the resources in `without`.
 pub fn reload_rules(without: &[&str]) -> Value {
     let rule = |group: &str, resources: &[&str], verbs: &[&str]| {
         let resources: Vec<_> = resources.iter().filter(|it| !without.contains(it)).collect();
@@ -44,7 +44,9 @@ pub fn reload_rules(without: &[&str]) -> Value {
         rule("", &["secrets", "configmaps"], &["get", "list", "watch"]),
         rule("apps", &["deployments", "statefulsets", "daemonsets"], &["list", "watch", "patch"]),
         rule("apps", &["replicasets"], &["list", "watch"]),
-        rule("", &["pods"], &["list", "watch"]),
+        rule("", &["pods"], &["list", "watch", "patch"]),
+        rule("pawl.dev", &["reloadpolicies"], &["list", "watch"]),
+        rule("pawl.dev", &["reloadpolicies/status"], &["patch"]),
         rule("", &["events"], &["get", "create"]),
     ];
     rules.into_iter().flatten().collect()
@@ -55,6 +57,7 @@ fn parse(object: &str) -> (&'static str, &str, &str) {
     let (kind, name) = object.split_once('/').unwrap_or(("Deployment", object));
     let api_version = match kind {
         "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet" => "apps/v1",
+        "ReloadPolicy" => "pawl.dev/v1alpha1",
         _ => "v1",
     };
     (api_version, kind, name)
@@ -81,12 +84,18 @@ impl Scene {
         Self::on(SHARED.get_or_init(async || Sandbox::start().await.unwrap().into()).await.clone()).await
     }
 
-    /// A namespace on a control plane of its own, for a test that disturbs it or serves all of it.
+    /// A namespace on a control plane of its own, with no CRD, for a test that disturbs it or serves all of it.
     pub async fn alone() -> Self {
-        Self::on(Sandbox::start().await.unwrap().into()).await
+        Self::without_crds(Sandbox::start().await.unwrap().into()).await
     }
 
     pub async fn on(sandbox: Arc<Sandbox>) -> Self {
+        let scene = Self::without_crds(sandbox).await;
+        objects::install(&scene.client, &pawl_api::crds().unwrap()).await.unwrap();
+        scene
+    }
+
+    async fn without_crds(sandbox: Arc<Sandbox>) -> Self {
         let (client, namespace) = (sandbox.client().await.unwrap(), unique("test"));
         let (identity, home) = (sandbox.identity(&namespace).await.unwrap(), format!("{namespace}-pawl"));
         for name in [&namespace, &home] {
@@ -134,7 +143,9 @@ impl Scene {
     }
 
     pub async fn patch(&self, object: &str, patch: Value) {
-        self.api(object).patch(parse(object).2, &Default::default(), &Patch::Strategic(patch)).await.unwrap();
+        let is_built_in = matches!(parse(object).0, "v1" | "apps/v1");
+        let patch = if is_built_in { Patch::Strategic(patch) } else { Patch::Merge(patch) };
+        self.api(object).patch(parse(object).2, &Default::default(), &patch).await.unwrap();
     }
 
     pub async fn delete(&self, object: &str) {
@@ -199,6 +210,21 @@ impl Scene {
 
     pub async fn pods(&self, workload: &str) -> Vec<Pod> {
         objects::pods(&self.client, &self.namespace, parse(workload).2).await.unwrap()
+    }
+
+    pub async fn pod_uids(&self, workload: &str) -> Vec<String> {
+        self.pods(workload).await.into_iter().filter_map(|pod| pod.metadata.uid).collect()
+    }
+
+    /// Waits until a resource's `Ready` condition has this reason for its present spec, and returns its message.
+    pub async fn ready_reason(&self, object: &str, reason: &str) -> String {
+        let what = format!("{object} is {reason}");
+        let found = pawl_sandbox::eventually(&what, async || {
+            let condition = objects::condition(&self.get(object).await, "Ready");
+            anyhow::ensure!(condition.as_ref().is_some_and(|it| it.1 == reason), "it is {condition:?}");
+            Ok(condition.map(|it| it.2))
+        });
+        found.await.unwrap()
     }
 
     /// Waits until a workload has only ready pods of its current template.

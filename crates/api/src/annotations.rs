@@ -2,6 +2,10 @@
 
 /// On a workload: what Pawl has acted on.
 pub const RECEIPT: &str = "pawl.dev/receipt";
+/// In a pod template: the variable that Pawl has added for hot reload, and to which containers.
+pub const ANNOUNCED: &str = "pawl.dev/announced";
+/// On a pod: changed to make the kubelet sync its volumes at once.
+pub const REFRESH: &str = "pawl.dev/refresh";
 /// On an object that Pawl stores data in: the version of that data's format.
 pub const FORMAT: &str = "pawl.dev/format";
 /// In a pod template: the stamp. It is kubectl's own key, the only one that some owners of workloads leave in place.

@@ -114,7 +114,7 @@ impl Agenda {
     pub(crate) fn record(&mut self, id: &WorkloadId, tracker: &Tracker, step: Option<&Step>) {
         self.timers.set(id, step.and_then(|step| step.wake));
         self.queue.set(id, tracker.pending_since().filter(|_| step.is_some_and(|step| step.queued)));
-        self.set_membership(id, [tracker.consumer.rules.opts_in(), tracker.is_pending(), tracker.is_rolling()]);
+        self.set_membership(id, [tracker.consumer.opts_in(), tracker.is_pending(), tracker.is_rolling()]);
     }
 
     pub(crate) fn remove(&mut self, id: &WorkloadId) {

@@ -6,9 +6,10 @@ use pawl_runtime::{clock::Moment, key::Keyring};
 
 use crate::{
     consumer::Consumer,
+    hot::{Switch, Treatment, treatment},
     receipt::{Entries, Entry, Receipt},
     rules::Interest,
-    source::{Content, Keys, SourceId, SourceKind},
+    source::{self, Content, Keys, SourceId},
     source_index::{SourceIndex, Tick, View},
 };
 
@@ -25,6 +26,14 @@ pub(crate) struct Comparison {
     pub(crate) since: BTreeMap<SourceId, Moment>,
     /// The Unix time of the earliest write among the changed sources, as far as the server has recorded it.
     pub(crate) first_write: Option<i64>,
+    /// The sources that are hot.
+    pub(crate) hot: BTreeSet<SourceId>,
+    /// Those that exist, and were hot when they were recorded: running pods can take their changes.
+    pub(crate) reloadable: BTreeSet<SourceId>,
+    /// The sources that the policy wants hot and that cannot be, with the reason.
+    pub(crate) not_hot: BTreeMap<SourceId, String>,
+    /// What the pod template lacks, or has too much, of the hot reload variable.
+    pub(crate) switch: Option<Switch>,
     /// The sources that enter the receipt now, with the Unix time of their last write.
     pub(crate) adopted: Vec<(SourceId, i64)>,
     /// Whether some digests were made with a key that is gone.
@@ -63,6 +72,7 @@ impl Comparer<'_> {
                 result.kept.insert(id.to_string(), entry);
             }
         }
+        result.switch = Switch::needed(self.consumer, &result.hot);
         result
     }
 
@@ -74,9 +84,9 @@ impl Comparer<'_> {
         let Consumer { references, rules, .. } = self.consumer;
         let mut candidates: BTreeSet<SourceId> = references.ids().cloned().collect();
         candidates.extend(self.receipt.sources.keys().filter_map(|name| name.parse().ok()));
-        if SourceKind::ALL.iter().any(|kind| rules.names_any(*kind)) {
+        if source::KINDS.iter().any(|kind| rules.names_any(*kind)) {
             let listed = self.sources.listed_in(self.namespace());
-            candidates.extend(listed.filter(|id| rules.interest(id, false).is_some()).cloned());
+            candidates.extend(listed.filter(|id| rules.interest(id, false, false).is_some()).cloned());
         }
         candidates
     }
@@ -100,6 +110,7 @@ impl Comparer<'_> {
             }
             View::Unavailable => {
                 result.unavailable.push(id.clone());
+                self.treat(id, None, recorded, result);
                 return carried;
             }
         };
@@ -109,7 +120,7 @@ impl Comparer<'_> {
         let usage = self.consumer.references.get(id);
         let keys = usage.filter(|_| interest != Interest::Named).map_or(Keys::ALL, |usage| usage.keys.clone());
         let entry = match (&reading.content, carried.clone()) {
-            (Some(content), _) if !interest.admits(&content.listing) => None,
+            (Some(content), _) if !self.consumer.admits(interest, id, content) => None,
             (Some(content), _) => Some(self.entry_for_content(id, content, keys, recorded, result)),
             (None, carried) if usage.is_none() => carried.filter(|_| {
                 *deleted += 1;
@@ -117,14 +128,37 @@ impl Comparer<'_> {
             }),
             (None, Some(entry @ Entry { digest: Some(_), .. })) => {
                 result.missing.extend(usage.filter(|usage| !usage.optional).map(|_| id.clone()));
+                self.treat(id, None, recorded, result);
                 Some(entry)
             }
-            (None, carried) => Some(Entry { keys, ..carried.unwrap_or_default() }),
+            (None, carried) => {
+                Some(Entry { keys, hot: self.treat(id, None, recorded, result), ..carried.unwrap_or_default() })
+            }
         };
         if (entry != carried || result.changed.contains_key(id)) && reading.started <= self.fresh_after {
             result.unread.push(id.clone());
         }
         entry
+    }
+
+    /// Returns whether the source is hot.
+    fn treat(
+        &self,
+        id: &SourceId,
+        content: Option<&Content>,
+        recorded: Option<&Entry>,
+        result: &mut Comparison,
+    ) -> bool {
+        let was_hot = recorded.is_some_and(|entry| entry.hot);
+        match treatment(self.consumer, id, content, was_hot) {
+            Treatment::Restart => {}
+            Treatment::CannotBeHot(why) => drop(result.not_hot.insert(id.clone(), why)),
+            Treatment::Hot => {
+                result.hot.insert(id.clone());
+                result.reloadable.extend((was_hot && content.is_some()).then(|| id.clone()));
+            }
+        }
+        result.hot.contains(id)
     }
 
     fn entry_for_content(
@@ -138,7 +172,11 @@ impl Comparer<'_> {
         result.since.insert(id.clone(), content.since);
         let digest = Some(content.digest(self.keyring.current(), self.namespace(), id, &keys));
         let unknown = recorded.map(|entry| entry.unknown.clone()).unwrap_or_default();
-        let current = Entry { keys, digest, key: None, unknown };
+        let hot = self.treat(id, Some(content), recorded, result);
+        let is_confirmed =
+            hot && keys.is_all() && self.consumer.hot_terms().is_some_and(|terms| terms.confirm.is_some());
+        let files = content.keys().filter(|_| is_confirmed).map(String::from).collect();
+        let current = Entry { keys, digest, key: None, proof: None, hot, files, unknown };
         let Some(recorded) = recorded else {
             result.adopted.push((id.clone(), content.written));
             return current;
@@ -149,7 +187,7 @@ impl Comparer<'_> {
             (Some(_), None) => {
                 result.key_lost = true;
                 result.adopted.push((id.clone(), content.written));
-                false
+                return current;
             }
             // It has appeared. Pods that require it have waited for it; the others have started without it.
             (None, _) => {
@@ -157,7 +195,7 @@ impl Comparer<'_> {
             }
         };
         if !has_changed {
-            return current;
+            return Entry { proof: recorded.proof.clone().filter(|_| recorded.keys == current.keys), ..current };
         }
         result.changed.insert(id.clone(), current);
         result.first_write = result.first_write.into_iter().chain([content.written]).min();
@@ -166,9 +204,14 @@ impl Comparer<'_> {
 }
 
 impl Comparison {
-    /// The receipt's entries once the pods run on the present data.
-    pub(crate) fn settled(&self) -> Entries {
-        let changed = self.changed.iter().map(|(id, entry)| (id.to_string(), entry.clone()));
-        self.kept.clone().into_iter().chain(changed).collect()
+    /// The receipt's entries once the pods run on the present data of `sources`, as `proof` shows.
+    pub(crate) fn advanced<'a>(&self, sources: impl Iterator<Item = &'a SourceId>, proof: &str) -> Entries {
+        let mut entries = self.kept.clone();
+        for id in sources {
+            if let Some(entry) = entries.get_mut(&id.to_string()) {
+                *entry = Entry { proof: Some(proof.into()), ..self.changed.get(id).unwrap_or(entry).clone() };
+            }
+        }
+        entries
     }
 }

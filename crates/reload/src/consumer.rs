@@ -1,19 +1,31 @@
 //! A workload, seen as a consumer of sources.
 
-use pawl_api::annotations::RECEIPT;
+use std::sync::Arc;
+
+use pawl_api::{
+    annotations::{ANNOUNCED, RECEIPT},
+    policy::Port,
+    selector::Labels,
+};
 use pawl_rollout::{Kind, Workload};
 use pawl_runtime::{clock::Moment, meta::Meta};
 
 use crate::{
+    policy::{HotTerms, Policy},
     references::References,
     rules::{Interest, Rules},
-    source::SourceId,
+    source::{Content, SourceId},
 };
 
 #[derive(Clone, Debug)]
 pub(crate) struct Consumer {
     pub(crate) workload: Workload,
+    pub(crate) labels: Labels,
     pub(crate) rules: Rules,
+    /// The policy that governs it. Whoever knows the policies fills this in.
+    pub(crate) policy: Option<Arc<Policy>>,
+    /// The template's record of the variable that Pawl has added.
+    pub(crate) announced: Option<Box<str>>,
     pub(crate) references: References,
     /// The receipt annotation, as it stands.
     pub(crate) receipt: Option<Box<str>>,
@@ -26,6 +38,9 @@ impl Consumer {
         let (workload, template) = Workload::parse(kind, meta, json)?;
         Ok(Self {
             workload,
+            labels: Labels::new(&meta.labels),
+            policy: None,
+            announced: template.metadata.annotation(ANNOUNCED).map(Box::from),
             rules: Rules::parse(meta, &template.metadata),
             references: References::parse(template.spec.get())?,
             receipt: meta.annotation(RECEIPT).map(Box::from),
@@ -33,8 +48,34 @@ impl Consumer {
         })
     }
 
-    /// Whether, and why, it follows a source of its namespace. The source's own annotations have the last word.
+    pub(crate) fn opts_in(&self) -> bool {
+        self.rules.opts_in() || self.policy.is_some()
+    }
+
+    /// Whether, and why, it follows a source of its namespace, going by the source's name alone.
     pub(crate) fn interest(&self, id: &SourceId) -> Option<Interest> {
-        self.rules.interest(id, self.references.get(id).is_some())
+        let interest = self.rules.interest(id, self.references.get(id).is_some(), self.policy.is_some());
+        interest.filter(|_| !self.policy.as_ref().is_some_and(|policy| policy.ignores(id, None)))
+    }
+
+    /// Whether the source's own annotations and labels agree with that interest.
+    pub(crate) fn admits(&self, interest: Interest, id: &SourceId, content: &Content) -> bool {
+        interest.admits(&content.listing)
+            && !self.policy.as_ref().is_some_and(|it| it.ignores(id, Some(&content.labels)))
+    }
+
+    pub(crate) fn policy_mark(&self) -> Option<&str> {
+        self.policy.as_ref().map(|policy| policy.mark.as_str())
+    }
+
+    /// The terms of hot reload, if its policy switches that on.
+    pub(crate) fn hot_terms(&self) -> Option<&HotTerms> {
+        self.policy.as_ref()?.terms.as_ref().ok()?.hot.as_ref()
+    }
+
+    /// The port that its policy confirms on, if no container declares it.
+    pub(crate) fn undeclared_port(&self) -> Option<&Port> {
+        let (port, _) = self.hot_terms()?.confirm.as_ref()?;
+        self.references.containers.iter().all(|container| container.port(port).is_none()).then_some(port)
     }
 }

@@ -1,16 +1,19 @@
 //! The I/O around the engine: it feeds it the watches, and carries out its commands.
 
-use std::{collections::HashSet, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 use pawl_rollout::{Kind, Pod, PodIndex, ReplicaSet};
 use pawl_runtime::{
     Context, Error, Kube,
     events::Subject,
     key::Keyring,
-    meta::Meta,
+    meta::{Meta, Tag},
     resource::Query,
     task::{Latch, Task, sleep_until},
-    watch::{self, Change},
+    watch,
 };
 use tokio::{sync::mpsc, task::JoinSet};
 
@@ -19,8 +22,13 @@ use crate::{
     consumer::Consumer,
     engine::{Command, Engine, News, Scope},
     following::Outcome,
-    source::{Content, Listing, SourceId, SourceKind},
+    hot::Refresher,
+    metrics,
+    policy::{self, PolicyBook, PolicyObject},
+    receipt::proof,
+    source::{self, Content, Listing, SourceId},
     source_index::{Address, SourceIndex},
+    startup::Startup,
     tracker::{Report, World},
 };
 
@@ -41,46 +49,13 @@ pub struct Controller {
     pub ready: Latch,
 }
 
-/// How the first lists are coming along.
-#[derive(Default)]
-struct Startup {
-    answered: HashSet<(Scope, &'static str)>,
-    hiccups: usize,
-    sees_sources: bool,
-    sees_workloads: bool,
-}
-
-impl Startup {
-    fn note(&mut self, news: &News) {
-        let (scope, name, listed) = match news {
-            News::Source(scope, kind, change) => (scope, kind.word(), self.has_listed(change)),
-            News::Workload(scope, kind, change) => (scope, kind.name(), self.has_listed(change)),
-            News::Pod(scope, change) => (scope, "Pod", self.has_listed(change)),
-            News::ReplicaSet(scope, change) => (scope, "ReplicaSet", self.has_listed(change)),
-            _ => return,
-        };
-        let Some(listed) = listed else { return };
-        self.answered.insert((scope.clone(), name));
-        self.sees_sources |= listed && matches!(news, News::Source(..));
-        self.sees_workloads |= listed && matches!(news, News::Workload(..));
-    }
-
-    /// `None` while the list is still worth waiting for.
-    fn has_listed<T>(&mut self, change: &Change<T>) -> Option<bool> {
-        match change {
-            Change::Listed(_) => Some(true),
-            Change::Failed(error) => {
-                self.hiccups += usize::from(error.is_passing());
-                (!error.is_passing() || self.hiccups > 6).then_some(false)
-            }
-            _ => None,
-        }
-    }
-
-    /// A forbidden kind or namespace holds up nothing else, but with nothing to see there is nothing to be ready for.
-    fn is_over(&self, watches: usize) -> bool {
-        self.answered.len() == watches && self.sees_sources && self.sees_workloads
-    }
+/// The I/O under way.
+struct Work {
+    calls: JoinSet<News>,
+    /// Hot reloads, by their workload's uid. They report through the same channel as the watches.
+    jobs: HashMap<Tag, Task>,
+    refresher: Refresher,
+    sink: mpsc::Sender<News>,
 }
 
 impl Controller {
@@ -94,14 +69,17 @@ impl Controller {
             keyring: self.keyring.borrow_and_update().clone(),
             sources: SourceIndex::default(),
             pods: PodIndex::default(),
+            policies: PolicyBook::default(),
         });
-        let (mut startup, mut calls) = (Some(Startup::default()), JoinSet::new());
+        let mut startup = Some(Startup::default());
+        let refresher = Refresher::new(self.context.kube.clone());
+        let mut work = Work { calls: JoinSet::new(), jobs: HashMap::new(), refresher, sink };
         loop {
             let news = tokio::select! {
                 // Replies come first: each frees a place for another call.
                 biased;
                 () = self.context.stop.wait() => break,
-                Some(reply) = calls.join_next() => reply.ok(),
+                Some(reply) = work.calls.join_next() => reply.ok(),
                 Ok(()) = self.keyring.changed() => Some(News::Key(self.keyring.borrow_and_update().clone())),
                 news = inbox.recv() => news,
                 () = sleep_until(engine.next_wake()) => None,
@@ -114,7 +92,7 @@ impl Controller {
             if startup.take_if(|startup| startup.is_over(watches.len())).is_some() {
                 engine.start(now);
             }
-            engine.poll(now).into_iter().for_each(|command| self.carry_out(command, &mut calls));
+            engine.poll(now).into_iter().for_each(|command| self.carry_out(command, &mut work));
             self.metrics.show(engine.census());
             if !self.ready.is_set() && engine.is_idle() {
                 tracing::info!(workloads = engine.census().tracked, "the reload controller is ready");
@@ -122,13 +100,14 @@ impl Controller {
             }
         }
         drop(watches);
+        work.jobs.clear();
         let _ = tokio::time::timeout(GRACE, async {
-            while let Some(reply) = calls.join_next().await {
+            while let Some(reply) = work.calls.join_next().await {
                 reply.into_iter().for_each(|news| engine.take(news, self.context.kube.now()));
             }
         })
         .await;
-        engine.finish().into_iter().for_each(|command| self.carry_out(command, &mut calls));
+        engine.finish().into_iter().for_each(|command| self.carry_out(command, &mut work));
     }
 
     fn watch(&self, sink: &mpsc::Sender<News>) -> Vec<Task> {
@@ -136,8 +115,8 @@ impl Controller {
         let named: HashSet<Scope> = self.settings.namespaces.iter().map(|name| name.as_str().into()).collect();
         let mut watches = Vec::new();
         for scope in if named.is_empty() { HashSet::from(["".into()]) } else { named } {
-            for kind in SourceKind::ALL {
-                let (query, scope) = (Query::new(kind.resource(), &scope).metadata(), scope.clone());
+            for kind in source::KINDS {
+                let (query, scope) = (Query::new(source::resource(kind), &scope).metadata(), scope.clone());
                 let shrink = move |meta: Meta, _: &str| {
                     Ok(((meta.namespace.as_str().into(), SourceId::new(kind, &meta.name)), Listing::of(&meta)))
                 };
@@ -152,14 +131,18 @@ impl Controller {
             let (query, pod_scope, shrink) =
                 (Pod::query(&scope), scope.clone(), |meta: Meta, _: &str| Ok(Pod::of(&meta)));
             watches.push(watch::spawn(kube, query, shrink, sink, move |it| News::Pod(pod_scope.clone(), it)));
+            let (query, policy_scope) = (Query::new(policy::RESOURCE, &scope).optional(), scope.clone());
+            watches.push(watch::spawn(kube, query, PolicyObject::parse, sink, move |it| {
+                News::Policy(policy_scope.clone(), it)
+            }));
             let (query, shrink) = (ReplicaSet::query(&scope), |meta: Meta, _: &str| Ok(ReplicaSet::of(&meta)));
             watches.push(watch::spawn(kube, query, shrink, sink, move |it| News::ReplicaSet(scope.clone(), it)));
         }
         watches
     }
 
-    fn carry_out(&self, command: Command, calls: &mut JoinSet<News>) {
-        let kube = self.context.kube.clone();
+    fn carry_out(&self, command: Command, work: &mut Work) {
+        let (kube, calls) = (self.context.kube.clone(), &mut work.calls);
         match command {
             Command::Read(address) => {
                 calls.spawn(async move {
@@ -173,6 +156,19 @@ impl Controller {
                     let parse = |json: &str| Consumer::parse(id.kind, &Meta::of(json)?, json);
                     News::Written(uid, reply.and_then(|reply| Ok(parse(&reply.json)?.into())))
                 });
+            }
+            Command::WriteStatus(write) => {
+                calls.spawn(async move {
+                    let path = format!("{}/status", policy::RESOURCE.object(&write.namespace, &write.name));
+                    let outcome = kube.patch(&path, &write.patch).await.map(drop);
+                    News::StatusWritten(write, outcome)
+                });
+            }
+            Command::SetJob(uid, None) => drop(work.jobs.remove(&uid)),
+            Command::SetJob(uid, Some(job)) => {
+                let (refresher, sink) = (work.refresher.clone(), work.sink.clone());
+                let run = async move { drop(sink.send(News::JobEnded(uid, job.id, refresher.run(&job).await)).await) };
+                work.jobs.insert(uid, Task::spawn(run));
             }
             Command::Report(kind, subject, report) => self.report(kind, subject, report),
         }
@@ -194,7 +190,12 @@ impl Controller {
                     tracing::info!(%kind, namespace, name, "the restart is done");
                 }
             }
-            Report::WouldRestart { cause } => tracing::info!(%kind, namespace, name, cause, "dry run: would restart"),
+            Report::HotReloaded { is_confirmed, notice } => {
+                self.metrics.count_hot_reload(if is_confirmed { proof::CONFIRMED } else { proof::NUDGED });
+                recorder.publish(subject, notice);
+            }
+            Report::HotReloadFailed => self.metrics.count_hot_reload(metrics::FAILED),
+            Report::Would { action, cause } => tracing::info!(%kind, namespace, name, cause, "dry run: would {action}"),
             Report::AlreadyRolled => {
                 tracing::info!(%kind, namespace, name, "no restart: a rollout since the change gives every pod the new data");
             }
@@ -204,7 +205,7 @@ impl Controller {
 }
 
 async fn read(kube: &Kube, (namespace, id): &Address) -> Result<Option<Content>, Error> {
-    match kube.get(&id.kind.resource().object(namespace, &id.name)).await {
+    match kube.get(&id.path(namespace)).await {
         Ok(reply) => Content::parse(id.kind, &reply).map(Some),
         Err(error) if error.is_not_found() => Ok(None),
         Err(error) => Err(error),

@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use pawl_rollout::{PodIndex, Workload};
+use pawl_rollout::PodIndex;
 use pawl_runtime::clock::{Moment, Now};
 
-use crate::{Settings, compare::Comparison, pending::Pending, receipt::Receipt, source::SourceId};
+use crate::{Settings, compare::Comparison, consumer::Consumer, pending::Pending, receipt::Receipt, source::SourceId};
 
 /// How long to wait, after someone edits the template, for their rollout to show what it covers.
 const EVIDENCE_PATIENCE: Duration = Duration::from_secs(5);
@@ -39,6 +39,10 @@ pub(crate) enum Wait {
     Evidence(Instant),
     /// For someone else's rollout, which covers the change, to end. Until then it can be rolled back to the old pods.
     Covered,
+    /// For the running pods to take the change, all of which is hot.
+    HotReload,
+    /// For one of the policy's windows.
+    Window(Instant),
     Flapping(Instant),
     /// A changed source cannot be read at present.
     Unavailable,
@@ -49,24 +53,32 @@ pub(crate) enum Wait {
 }
 
 impl Wait {
+    /// Whether the data is settled, so that its hot part can go ahead whatever else waits.
+    pub(crate) fn allows_hot_reload(&self) -> bool {
+        !matches!(self, Self::Settling(_) | Self::Reading(_) | Self::Evidence(_))
+    }
+
     /// When to decide again if nothing else happens.
     pub(crate) fn until(&self) -> Option<Instant> {
         match self {
-            Self::Settling(until) | Self::Reading(until) | Self::Evidence(until) | Self::Flapping(until) => {
-                Some(*until)
-            }
-            Self::Covered | Self::Unavailable | Self::Missing(_) | Self::Queued => None,
+            Self::Settling(until)
+            | Self::Reading(until)
+            | Self::Evidence(until)
+            | Self::Window(until)
+            | Self::Flapping(until) => Some(*until),
+            Self::Covered | Self::HotReload | Self::Unavailable | Self::Missing(_) | Self::Queued => None,
         }
     }
 }
 
 /// All that the decision looks at.
 pub(crate) struct Case<'a> {
-    pub(crate) workload: &'a Workload,
+    pub(crate) consumer: &'a Consumer,
     pub(crate) receipt: &'a Receipt,
     pub(crate) comparison: &'a Comparison,
     pub(crate) pending: &'a Pending,
     pub(crate) template_edit: Option<TemplateEdit>,
+    pub(crate) hot_reload_failed: bool,
     pub(crate) pods: &'a PodIndex,
     pub(crate) settings: &'a Settings,
     pub(crate) now: Now,
@@ -74,7 +86,8 @@ pub(crate) struct Case<'a> {
 }
 
 pub(crate) fn decide(case: &Case<'_>) -> Decision {
-    let Case { workload, comparison, pending, settings, .. } = case;
+    let Case { consumer: Consumer { workload, policy, .. }, comparison, pending, settings, .. } = case;
+    let is_only_data = comparison.switch.is_none();
     let ahead = |until: Instant| Some(until).filter(|until| *until > case.now.instant);
     let read_deadline = pending.overdue_at(settings).max(pending.since + READ_PATIENCE);
 
@@ -87,10 +100,13 @@ pub(crate) fn decide(case: &Case<'_>) -> Decision {
     if comparison.unavailable.iter().any(|id| pending.sources.contains(id)) {
         return Decision::Wait(Wait::Unavailable);
     }
-    if comparison.changed.is_empty() && pending.stayed_at_rest(workload, case.pods) {
+    if is_only_data && comparison.changed.is_empty() && pending.stayed_at_rest(workload, case.pods) {
         return Decision::Undone;
     }
-    if let Some(edit) = case.template_edit.filter(|_| workload.hold.is_none()) {
+    if is_only_data && !case.hot_reload_failed && pending.sources.is_subset(&comparison.reloadable) {
+        return Decision::Wait(Wait::HotReload);
+    }
+    if let Some(edit) = case.template_edit.filter(|_| is_only_data && workload.hold.is_none()) {
         let known = (pending.covered_by == Some(workload.template)).then_some(true);
         match (covers_the_change(case, edit).or(known), ahead(edit.seen + EVIDENCE_PATIENCE)) {
             (Some(true), _) if workload.has_only_updated_pods() => return Decision::AlreadyRolled,
@@ -101,6 +117,11 @@ pub(crate) fn decide(case: &Case<'_>) -> Decision {
     }
     if let Some(id) = comparison.missing.first() {
         return Decision::Wait(Wait::Missing(id.clone()));
+    }
+    if let Some(opening) = policy.as_ref().and_then(|it| it.terms.as_ref().ok()?.windows.closed_until(case.now.time)) {
+        // The server's clock decides, so look at it again from time to time.
+        let wait = Duration::try_from(opening.duration_since(case.now.time)).unwrap_or_default();
+        return Decision::Wait(Wait::Window(case.now.instant + wait.min(Duration::from_secs(600))));
     }
     if let Some(until) = pending.calm_at(case.receipt, settings, case.now).and_then(ahead) {
         return Decision::Wait(Wait::Flapping(until));
@@ -114,11 +135,12 @@ fn covers_the_change(case: &Case<'_>, edit: TemplateEdit) -> Option<bool> {
         let mut changes = case.pending.sources.iter().map(|id| case.comparison.since.get(id));
         changes.all(|change| change.is_some_and(|change| moment.is_after(*change)))
     };
+    let workload = &case.consumer.workload;
     // The template came after the change, and had no pod when its controller had seen it.
-    if case.workload.observed && case.workload.updated == 0 && follows_change(edit.made) {
+    if workload.observed && workload.updated == 0 && follows_change(edit.made) {
         return Some(true);
     }
     // A watch keeps its order: once one pod from after the change has arrived, every earlier pod has too.
-    let staying = case.pods.staying(case.workload);
+    let staying = case.pods.staying(workload);
     (!staying.is_empty()).then(|| staying.iter().all(|pod| follows_change(pod.created)))
 }

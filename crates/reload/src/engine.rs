@@ -12,6 +12,8 @@ use pawl_runtime::{Error, client::Patch, clock::Now, events::Subject, key::Keyri
 use crate::{
     agenda::Agenda,
     consumer::Consumer,
+    hot::{Failure, Job},
+    policy::{Governed, PolicyObject, StatusWrite},
     source::{Content, Listing, SourceKind},
     source_index::Address,
     tracker::{Report, Tracker, World},
@@ -28,9 +30,13 @@ pub(crate) enum News {
     Workload(Scope, Kind, Change<Box<Consumer>>),
     Pod(Scope, Change<Pod>),
     ReplicaSet(Scope, Change<ReplicaSet>),
+    Policy(Scope, Change<Box<PolicyObject>>),
     Read(Address, Result<Option<Content>, Error>),
     /// The reply to the patch of the workload with this uid.
     Written(Tag, Result<Box<Consumer>, Error>),
+    StatusWritten(StatusWrite, Result<(), Error>),
+    /// The end of a hot reload: the workload's uid, and the job's id.
+    JobEnded(Tag, Tag, Result<(), Failure>),
     Key(Keyring),
 }
 
@@ -38,6 +44,9 @@ pub(crate) enum News {
 pub(crate) enum Command {
     Read(Address),
     Patch(WorkloadId, Tag, Patch),
+    WriteStatus(StatusWrite),
+    /// Replaces the hot reload of the workload with this uid; `None` only ends it.
+    SetJob(Tag, Option<Job>),
     Report(Kind, Subject, Report),
 }
 
@@ -53,7 +62,10 @@ pub(crate) struct Engine {
     trackers: BTreeMap<WorkloadId, Box<Tracker>>,
     by_uid: HashMap<Tag, WorkloadId>,
     agenda: Agenda,
+    /// The id of each workload's running job, by the workload's uid.
+    jobs: HashMap<Tag, Tag>,
     started: bool,
+    has_caught_up: bool,
     reads: usize,
     commands: Vec<Command>,
 }
@@ -61,8 +73,8 @@ pub(crate) struct Engine {
 impl Engine {
     pub(crate) fn new(world: World) -> Self {
         let agenda = Agenda::new(world.settings.max_concurrent_rollouts);
-        let (trackers, by_uid, commands) = Default::default();
-        Self { world, trackers, by_uid, agenda, started: false, reads: 0, commands }
+        let (trackers, by_uid, jobs, commands) = Default::default();
+        Self { world, trackers, by_uid, agenda, jobs, started: false, has_caught_up: false, reads: 0, commands }
     }
 
     /// Begins to decide. Call it once every watch has listed or failed: half a list would look like deletions.
@@ -86,7 +98,10 @@ impl Engine {
 
     /// When to poll again if there is no news.
     pub(crate) fn next_wake(&self) -> Option<Instant> {
-        self.agenda.next_wake().into_iter().chain(self.world.sources.next_retry()).min()
+        [self.agenda.next_wake(), self.world.sources.next_retry(), self.world.policies.next_retry()]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     pub(crate) fn take(&mut self, news: News, now: Now) {
@@ -113,17 +128,29 @@ impl Engine {
             }
             News::Written(uid, reply) => {
                 self.agenda.end_write(uid);
-                if let Some(id) = self.by_uid.get(&uid) {
-                    self.agenda.mark(id);
-                    if let Some(tracker) = self.trackers.get_mut(id) {
-                        tracker.finish_write(reply.map(|consumer| *consumer), &self.world, now);
-                    }
+                self.tell(uid, |tracker, world| tracker.finish_write(reply.map(|consumer| *consumer), world, now));
+            }
+            News::JobEnded(uid, job, outcome) => self.tell(uid, |tracker, _| tracker.finish_job(job, outcome)),
+            News::Policy(scope, change) => {
+                let Some(scope) = self.world.policies.apply(&scope, change) else { return };
+                for id in in_scope(&self.trackers, &scope).map(|(id, _)| id.clone()).collect::<Vec<_>>() {
+                    self.agenda.mark(&id);
+                    self.trackers.get_mut(&id).into_iter().for_each(|tracker| tracker.govern(&self.world));
                 }
             }
+            News::StatusWritten(write, outcome) => self.world.policies.finish_write(&write, outcome, now.instant),
             News::Key(keyring) => {
                 self.world.keyring = keyring;
                 self.trackers.keys().for_each(|id| self.agenda.mark(id));
             }
+        }
+    }
+
+    fn tell(&mut self, uid: Tag, tell: impl FnOnce(&mut Tracker, &World)) {
+        let Some(id) = self.by_uid.get(&uid) else { return };
+        self.agenda.mark(id);
+        if let Some(tracker) = self.trackers.get_mut(id) {
+            tell(tracker, &self.world);
         }
     }
 
@@ -141,6 +168,17 @@ impl Engine {
             self.reads += 1;
             self.commands.push(Command::Read(address));
         }
+        // Not before the first pass is over, or every start would write "Applying" and then take it back.
+        self.has_caught_up |= self.is_idle();
+        if self.has_caught_up && !self.world.dry_run {
+            let governed = |namespace: &str| {
+                let trackers = in_scope(&self.trackers, namespace).map(|(_, tracker)| tracker);
+                trackers
+                    .map(|it| Governed { consumer: &it.consumer, is_applied: it.is_applied(), obstacle: it.obstacle() })
+                    .collect()
+            };
+            self.commands.extend(self.world.policies.writes(governed, now).into_iter().map(Command::WriteStatus));
+        }
         std::mem::take(&mut self.commands)
     }
 
@@ -157,8 +195,16 @@ impl Engine {
         for source in step.reads {
             self.world.sources.request((id.namespace.clone(), source));
         }
+        self.world.policies.touch(&id.namespace);
+        let uid = Tag::of(&tracker.consumer.workload.uid);
+        let earlier_job = match tracker.running_job() {
+            Some(job) => self.jobs.insert(uid, job),
+            None => self.jobs.remove(&uid),
+        };
+        if step.job.is_some() || earlier_job != tracker.running_job() {
+            self.commands.push(Command::SetJob(uid, step.job));
+        }
         if let Some(write) = step.write {
-            let uid = Tag::of(&tracker.consumer.workload.uid);
             self.agenda.start_write(uid, id);
             self.commands.push(Command::Patch(id.clone(), uid, write.patch(&tracker.consumer)));
         }
@@ -215,11 +261,10 @@ impl Engine {
                     let former = if uses_differ { tracker.sources() } else { Vec::new() };
                     tracker.observe(*consumer, via, &self.world, now);
                     former.into_iter().for_each(|source| drop(self.wake_consumers(&(id.namespace.clone(), source))));
-                } else if consumer.rules.opts_in() || consumer.receipt.is_some() {
+                } else {
+                    // Even one that has not opted in: a policy may select it at any time.
                     self.by_uid.insert(uid, id.clone());
                     self.trackers.insert(id.clone(), Tracker::new(*consumer, &self.world).into());
-                } else {
-                    return;
                 }
                 self.agenda.mark(&id);
             }
@@ -237,7 +282,10 @@ impl Engine {
 
     fn remove(&mut self, id: &WorkloadId) {
         let Some(tracker) = self.trackers.remove(id) else { return };
-        self.by_uid.remove(&Tag::of(&tracker.consumer.workload.uid));
+        let uid = Tag::of(&tracker.consumer.workload.uid);
+        self.by_uid.remove(&uid);
+        self.commands.extend(self.jobs.remove(&uid).map(|_| Command::SetJob(uid, None)));
+        self.world.policies.touch(&id.namespace);
         self.agenda.remove(id);
         for source in tracker.sources() {
             self.wake_consumers(&(id.namespace.clone(), source));
@@ -245,7 +293,7 @@ impl Engine {
     }
 }
 
-fn in_scope<'a, T>(all: &'a BTreeMap<WorkloadId, T>, scope: &'a str) -> impl Iterator<Item = (&'a WorkloadId, &'a T)> {
+fn in_scope<'a, T>(all: &'a BTreeMap<WorkloadId, T>, scope: &str) -> impl Iterator<Item = (&'a WorkloadId, &'a T)> {
     let first = WorkloadId { namespace: scope.into(), kind: Kind::Deployment, name: "".into() };
     all.range(first..).take_while(move |(id, _)| scope.is_empty() || *id.namespace == *scope)
 }

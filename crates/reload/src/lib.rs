@@ -4,18 +4,22 @@
 //! watches ─▶ engine ─▶ tracker (one per workload) ─▶ compare ─▶ decide ─▶ commands ─▶ controller
 //! ```
 //!
-//! Only `controller` does I/O. All else is told the time and returns what to do.
+//! Only `controller`, `hot::refresh` and `survey` do I/O. All else is told the time and returns what to do.
 
 mod agenda;
 mod compare;
 mod consumer;
 mod controller;
+mod currency;
 mod decide;
 mod engine;
 mod following;
+mod hot;
 mod metrics;
 mod notices;
 mod pending;
+mod pod_spec;
+mod policy;
 mod receipt;
 mod references;
 mod rules;
@@ -23,12 +27,17 @@ mod rules;
 mod simulation;
 mod source;
 mod source_index;
+mod startup;
+mod survey;
 mod tracker;
 
 use std::time::Duration;
 
 pub use controller::Controller;
+pub use currency::Currency;
 pub use metrics::Metrics;
+pub use source::SourceId;
+pub use survey::{Standing, survey};
 
 /// What the operator's flags say about reloading.
 #[derive(Clone, Debug)]

@@ -7,29 +7,37 @@ use prometheus_client::{
     registry::Registry,
 };
 
-use crate::{engine::Census, following::Outcome};
+use crate::{
+    engine::Census,
+    following::Outcome,
+    receipt::proof::{CONFIRMED, NUDGED},
+};
 
 /// The reload controller's metrics. Clones share them.
 #[derive(Clone, Default)]
 pub struct Metrics {
     restarts: Labelled<Counter>,
     rollouts: Labelled<Counter>,
+    hot_reloads: Labelled<Counter>,
     tracked: Gauge,
     pending: Gauge,
     rolling: Gauge,
 }
 
+pub(crate) const FAILED: &str = "failed";
 const RESULTS: [&str; 5] = ["done", "failed", "timed_out", "blocked", "reverted"];
 
 impl Metrics {
     /// Makes the metrics and adds them to `registry`.
     pub fn register(registry: &mut Registry) -> Self {
         let metrics = Self::default();
-        let Self { restarts, rollouts, tracked, pending, rolling } = metrics.clone();
+        let Self { restarts, rollouts, hot_reloads, tracked, pending, rolling } = metrics.clone();
         // A series that starts at zero lets `increase` see its first step.
         Kind::ALL.iter().for_each(|kind| drop(restarts.get_or_create(&[("kind", kind.name())])));
         RESULTS.iter().for_each(|result| drop(rollouts.get_or_create(&[("result", result)])));
-        registry.register("pawl_reload_restarts", "Restarts that a change of data caused", restarts);
+        [CONFIRMED, NUDGED, FAILED].iter().for_each(|result| drop(hot_reloads.get_or_create(&[("result", result)])));
+        registry.register("pawl_reload_hot_reloads", "Hot reloads; one that fails becomes a restart", hot_reloads);
+        registry.register("pawl_reload_restarts", "Restarts, for new data or for the hot reload variable", restarts);
         registry.register("pawl_reload_rollouts", "How those restarts turned out", rollouts);
         registry.register("pawl_reload_workloads_tracked", "Workloads that have opted in", tracked);
         registry.register("pawl_reload_workloads_pending", "Workloads with a change that is not yet acted on", pending);
@@ -39,6 +47,10 @@ impl Metrics {
 
     pub(crate) fn count_restart(&self, kind: Kind) {
         self.restarts.get_or_create(&[("kind", kind.name())]).inc();
+    }
+
+    pub(crate) fn count_hot_reload(&self, result: &'static str) {
+        self.hot_reloads.get_or_create(&[("result", result)]).inc();
     }
 
     pub(crate) fn count_outcome(&self, outcome: Outcome) {

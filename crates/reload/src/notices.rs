@@ -6,6 +6,10 @@ use pawl_runtime::{Error, events::Notice, key_store::SECRET_NAME, text::one_line
 
 use crate::{following::Outcome, receipt::Restart, source::SourceId};
 
+/// The most sources that one message names.
+pub(crate) const MOST_NAMED: usize = 10;
+
+pub(crate) const ANNOUNCE_REVERTED: &str = "AnnounceReverted";
 pub(crate) const FLAPPING: &str = "Flapping";
 pub(crate) const INVALID_ANNOTATION: &str = "InvalidAnnotation";
 pub(crate) const RECEIPT_TOO_NEW: &str = "ReceiptTooNew";
@@ -20,7 +24,9 @@ pub(crate) fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
 /// The reason and the first sentence are Reloader's, because people's alerts match on them.
 pub(crate) fn reloaded(workload: &WorkloadId, restart: &Restart) -> Notice {
     let WorkloadId { namespace, kind, name } = workload;
-    let (first, others) = restart.cause.split_first().map_or(("", &[][..]), |(first, others)| (first, others));
+    let Some((first, others)) = restart.cause.split_first() else {
+        return Notice::normal("HotReloadSwitched", &restart.stamp, restart.note.clone().unwrap_or_default());
+    };
     let (source_kind, source) = first.split_once('/').unwrap_or_default();
     let mut message = format!(
         "Changes detected in '{source}' of type '{}' in namespace '{namespace}', \
@@ -31,7 +37,22 @@ pub(crate) fn reloaded(workload: &WorkloadId, restart: &Restart) -> Notice {
     if !others.is_empty() {
         message += &format!(". Also changed: {}", list(others));
     }
+    if let Some(note) = &restart.note {
+        message += &format!(". {note}");
+    }
     Notice::normal("Reloaded", &restart.stamp, message)
+}
+
+pub(crate) fn hot_reloaded(sources: &[SourceId], is_confirmed: bool, occasion: String) -> Notice {
+    let how = if is_confirmed { "Every pod has confirmed" } else { "The pods have been told to re-read" };
+    let message = format!("{how} the new data of {}, without a restart", list(sources.iter().take(MOST_NAMED)));
+    Notice::normal("HotReloaded", occasion, message)
+}
+
+pub(crate) fn announce_reverted(policy: &str) -> Notice {
+    let message = "Something keeps undoing Pawl's change to the hot reload variable, so Pawl has stopped making it. \
+                   Set the variable in the workload's own manifest";
+    Notice::warning(ANNOUNCE_REVERTED, policy, message)
 }
 
 /// The warning for an outcome that needs one.

@@ -42,10 +42,10 @@ impl Pending {
         pods: &PodIndex,
         now: Instant,
     ) -> Option<Self> {
-        if earlier.is_none() && comparison.changed.is_empty() {
+        if earlier.is_none() && comparison.changed.is_empty() && comparison.switch.is_none() {
             return None;
         }
-        let target = Tag::of(&format!("{:?}", comparison.changed));
+        let target = Tag::of(&format!("{:?}{:?}", comparison.changed, comparison.switch));
         let mut pending = earlier.unwrap_or_else(|| {
             // Pawl may be seeing the change late, when pods have started on it already.
             let all_older = pods.of(workload).all(|pod| Some(pod.created.second) <= comparison.first_write);
@@ -58,10 +58,15 @@ impl Pending {
         }
         pending.sources.extend(comparison.changed.keys().cloned());
         pending.sources.retain(|id| comparison.kept.contains_key(&id.to_string()));
-        Some(pending).filter(|pending| !pending.sources.is_empty())
+        Some(pending).filter(|pending| !pending.sources.is_empty() || comparison.switch.is_some())
     }
 
-    /// Whether no pod can have started since the change began.
+    /// Notes that running pods have been told to re-read their files.
+    pub(crate) fn disturb(&mut self) {
+        self.rest = None;
+    }
+
+    /// Whether no pod can have read its sources since the change began.
     pub(crate) fn stayed_at_rest(&self, workload: &Workload, pods: &PodIndex) -> bool {
         self.rest == Some(state_of(workload, pods))
     }

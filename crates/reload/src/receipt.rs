@@ -19,6 +19,9 @@ pub(crate) struct Receipt {
     pub(crate) serial: u64,
     /// The id of the key that made the digests.
     pub(crate) key: String,
+    /// The policy that governs the workload, as `NAME/GENERATION`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) policy: Option<String>,
     /// By `KIND/NAME`.
     pub(crate) sources: Entries,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -39,8 +42,27 @@ pub(crate) struct Entry {
     /// The id of the digest's key, where that is not the receipt's: the source was missing when the key changed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) key: Option<String>,
+    /// How the pods came by this data: one of [`proof`], or `None` if it was adopted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) proof: Option<String>,
+    /// Whether its next change may be hot.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) hot: bool,
+    /// For a hot source with `confirm`, the keys that it has, so that a later question can name a removed one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) files: Vec<String>,
     #[serde(flatten)]
     pub(crate) unknown: Map<String, Value>,
+}
+
+/// The values of [`Entry::proof`].
+pub(crate) mod proof {
+    pub(crate) const RESTART: &str = "restart";
+    /// Someone else's rollout.
+    pub(crate) const ROLLOUT: &str = "rollout";
+    pub(crate) const CONFIRMED: &str = "confirmed";
+    /// A hot reload without `confirm`.
+    pub(crate) const NUDGED: &str = "nudged";
 }
 
 /// The last restart, so that whoever runs next can follow it and count it.
@@ -49,6 +71,9 @@ pub(crate) struct Restart {
     pub(crate) stamp: String,
     /// The sources that changed, as `KIND/NAME`.
     pub(crate) cause: Vec<String>,
+    /// What its Event says beyond that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) note: Option<String>,
     /// The Unix times of this restart and of those in the ten minutes before it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) recent: Vec<i64>,
@@ -58,6 +83,7 @@ pub(crate) struct Restart {
 
 /// What a workload's receipt annotation turns out to hold.
 #[derive(Clone, Debug, PartialEq)]
+#[allow(clippy::large_enum_variant, reason = "it is never kept")]
 pub(crate) enum Stored {
     /// Nothing, or another workload's receipt.
     None,
@@ -92,7 +118,16 @@ impl Stored {
 impl Receipt {
     pub(crate) fn empty(uid: &str, key: &str) -> Self {
         let (sources, unknown) = Default::default();
-        Self { format: FORMAT, uid: short(uid), serial: 0, key: key.to_owned(), sources, restart: None, unknown }
+        Self {
+            format: FORMAT,
+            uid: short(uid),
+            serial: 0,
+            key: key.to_owned(),
+            policy: None,
+            sources,
+            restart: None,
+            unknown,
+        }
     }
 
     pub(crate) fn parse(text: &str) -> Option<Self> {

@@ -1,11 +1,14 @@
-//! Which sources a pod spec refers to, and which of their keys.
+//! A pod spec, shrunk to which sources it refers to, and how.
 
 use std::collections::BTreeMap;
 
-use pawl_runtime::resource::is_valid_name;
-use serde::Deserialize;
+use pawl_api::policy::Port;
+use pawl_runtime::meta::Tag;
 
-use crate::source::{Keys, SourceId, SourceKind};
+use crate::{
+    pod_spec::{self, PodSpec},
+    source::{Keys, SourceId},
+};
 
 /// How a pod uses one source, over all its references to it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -13,160 +16,123 @@ pub(crate) struct Usage {
     pub(crate) keys: Keys,
     /// Whether the pod starts without it.
     pub(crate) optional: bool,
+    /// A way in which it is read only when the pod starts.
+    pub(crate) read_once: Option<ReadOnce>,
+    /// The containers that mount it, as positions in [`References::containers`].
+    pub(crate) mounted_in: Vec<usize>,
 }
 
-/// In the order of their ids.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct References(Box<[(SourceId, Usage)]>);
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct PodSpec {
-    containers: Vec<Container>,
-    init_containers: Vec<Container>,
-    volumes: Vec<Volume>,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ReadOnce {
+    Environment,
+    SubPath,
+    InitContainer,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Container {
-    env: Vec<Variable>,
-    env_from: Vec<Either>,
-    volume_mounts: Vec<Mount>,
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Container {
+    pub(crate) name: Box<str>,
+    /// Its list in the pod spec, and its position there.
+    pub(crate) place: (&'static str, usize),
+    /// Each variable's name, and whether its value is `true`.
+    variables: Box<[(Tag, bool)]>,
+    tcp_ports: Box<[(Tag, u16)]>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Variable {
-    value_from: Either,
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct References {
+    /// In the order of their ids.
+    sources: Box<[(SourceId, Usage)]>,
+    pub(crate) containers: Box<[Container]>,
+    pub(crate) host_network: bool,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Mount {
-    name: String,
-    sub_path: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Volume {
-    name: String,
-    secret: Option<Reference>,
-    config_map: Option<Reference>,
-    projected: Projected,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Projected {
-    sources: Option<Vec<Either>>,
-}
-
-/// The shape that `valueFrom`, `envFrom` and projections share.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Either {
-    #[serde(alias = "secretRef", alias = "secretKeyRef")]
-    secret: Option<Reference>,
-    #[serde(alias = "configMapRef", alias = "configMapKeyRef")]
-    config_map: Option<Reference>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Reference {
-    #[serde(alias = "secretName")]
-    name: String,
-    key: Option<String>,
-    items: Vec<Item>,
-    optional: bool,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Item {
-    key: String,
-    path: String,
-}
-
-fn by_kind<'a>(
-    secret: &'a Option<Reference>,
-    config_map: &'a Option<Reference>,
-) -> impl Iterator<Item = (SourceKind, &'a Reference)> {
-    let both = [(SourceKind::Secret, secret), (SourceKind::ConfigMap, config_map)];
-    both.into_iter().filter_map(|(kind, reference)| Some((kind, reference.as_ref()?)))
-}
-
-impl Either {
-    fn references(&self) -> impl Iterator<Item = (SourceKind, &Reference)> {
-        by_kind(&self.secret, &self.config_map)
-    }
-}
-
-impl Volume {
-    fn references(&self) -> impl Iterator<Item = (SourceKind, &Reference)> {
-        let projected = self.projected.sources.iter().flatten().flat_map(Either::references);
-        by_kind(&self.secret, &self.config_map).chain(projected)
-    }
-}
-
-/// The parts of a path within a volume. `..data` is the kubelet's link to the volume's own content.
-fn parts(path: &str) -> Vec<&str> {
-    path.split('/').filter(|part| !matches!(*part, "" | "." | "..data")).collect()
-}
-
-impl Reference {
-    /// The keys that a container sees when it mounts `sub_path` of the volume.
-    fn keys_at(&self, sub_path: &str) -> Keys {
-        let sub_path = parts(sub_path);
-        if self.items.is_empty() {
-            return sub_path.first().map_or(Keys::ALL, |key| Keys::only([(*key).to_owned()]));
+impl Container {
+    fn of(container: &pod_spec::Container, place: (&'static str, usize)) -> Self {
+        let tcp_ports = container.ports.iter().filter(|port| matches!(port.protocol.as_str(), "" | "TCP"));
+        Self {
+            name: container.name.as_str().into(),
+            place,
+            variables: container.env.iter().map(|it| (Tag::of(&it.name), it.value == "true")).collect(),
+            tcp_ports: tcp_ports.map(|port| (Tag::of(&port.name), port.container_port)).collect(),
         }
-        Keys::only(self.items.iter().filter(|item| parts(&item.path).starts_with(&sub_path)).map(|it| it.key.clone()))
+    }
+
+    pub(crate) fn has_variables(&self) -> bool {
+        !self.variables.is_empty()
+    }
+
+    /// The position of a variable, and whether it is `true`. Of two with one name, the last counts.
+    pub(crate) fn variable(&self, name: &str) -> Option<(usize, bool)> {
+        let name = Tag::of(name);
+        self.variables
+            .iter()
+            .enumerate()
+            .rfind(|(_, (it, _))| *it == name)
+            .map(|(position, (_, is_true))| (position, *is_true))
+    }
+
+    pub(crate) fn port(&self, port: &Port) -> Option<u16> {
+        let is_it = |(name, number): &&(Tag, u16)| match port {
+            Port::Number(wanted) => i64::from(*number) == *wanted,
+            Port::Name(wanted) => *name == Tag::of(wanted),
+        };
+        self.tcp_ports.iter().find(is_it).map(|(_, number)| *number)
     }
 }
 
 impl References {
     pub(crate) fn parse(pod_spec: &str) -> serde_json::Result<Self> {
-        let spec: PodSpec = serde_json::from_str(pod_spec)?;
-        let mut found: BTreeMap<SourceId, Usage> = BTreeMap::new();
-        let mut add = |kind, reference: &Reference, keys: Keys| {
-            // Kubernetes does not check the names in volumes; nothing can exist under a bad one.
-            if is_valid_name(&reference.name) {
-                let unused = || Usage { keys: Keys::only([]), optional: true };
-                let usage = found.entry(SourceId::new(kind, &reference.name)).or_insert_with(unused);
-                usage.keys = std::mem::take(&mut usage.keys).union(keys);
-                usage.optional &= reference.optional;
-            }
-        };
-        for container in spec.containers.iter().chain(&spec.init_containers) {
-            let variables = container.env.iter().map(|variable| &variable.value_from).chain(&container.env_from);
-            for (kind, reference) in variables.flat_map(Either::references) {
-                add(kind, reference, reference.key.clone().map_or(Keys::ALL, |key| Keys::only([key])));
-            }
-            for mount in &container.volume_mounts {
-                let volume = spec.volumes.iter().find(|volume| volume.name == mount.name);
-                for (kind, reference) in volume.into_iter().flat_map(Volume::references) {
-                    add(kind, reference, reference.keys_at(&mount.sub_path));
+        serde_json::from_str(pod_spec).map(|spec| Self::of(&spec))
+    }
+
+    pub(crate) fn of(spec: &PodSpec) -> Self {
+        let (mut sources, mut containers) = (BTreeMap::new(), Vec::new());
+        for (position, container) in spec.all_containers().enumerate() {
+            let init_position = position.checked_sub(spec.containers.len());
+            containers.push(Container::of(
+                container,
+                init_position.map_or(("containers", position), |it| ("initContainers", it)),
+            ));
+            for found in spec.uses(container) {
+                let unused = || Usage { keys: Keys::only([]), optional: true, read_once: None, mounted_in: Vec::new() };
+                let usage: &mut Usage = sources.entry(found.source.clone()).or_insert_with(unused);
+                usage.keys = std::mem::take(&mut usage.keys).union(found.keys());
+                usage.optional &= found.is_optional();
+                match found.mount {
+                    None => usage.read_once = Some(ReadOnce::Environment),
+                    Some(mount) if mount.has_sub_path() => usage.read_once = Some(ReadOnce::SubPath),
+                    Some(_) if init_position.is_some() && container.restart_policy != "Always" => {
+                        usage.read_once = Some(ReadOnce::InitContainer);
+                    }
+                    Some(_) => usage.mounted_in.push(position),
                 }
             }
         }
-        Ok(Self(found.into_iter().collect()))
+        Self { sources: sources.into_iter().collect(), containers: containers.into(), host_network: spec.host_network }
     }
 
     pub(crate) fn get(&self, id: &SourceId) -> Option<&Usage> {
-        let index = self.0.binary_search_by(|(it, _)| it.cmp(id)).ok()?;
-        self.0.get(index).map(|(_, usage)| usage)
+        let index = self.sources.binary_search_by(|(it, _)| it.cmp(id)).ok()?;
+        self.sources.get(index).map(|(_, usage)| usage)
     }
 
     pub(crate) fn ids(&self) -> impl Iterator<Item = &SourceId> {
-        self.0.iter().map(|(id, _)| id)
+        self.sources.iter().map(|(id, _)| id)
+    }
+
+    /// The containers that mount a source as a whole volume, and so see it change.
+    pub(crate) fn mounting(&self, id: &SourceId) -> impl Iterator<Item = &Container> {
+        self.get(id)
+            .into_iter()
+            .flat_map(|usage| &usage.mounted_in)
+            .filter_map(|position| self.containers.get(*position))
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use pawl_api::policy::SourceKind;
     use serde_json::{Value, json};
 
     use super::*;
@@ -197,13 +163,13 @@ mod tests {
             |key, optional| json!({"valueFrom": {"secretKeyRef": {"name": "s", "key": key, "optional": optional}}});
         let spec = json!({"containers": [{"env": [variable("a", true)]}], "initContainers": [{"env": [variable("b", false)]}]});
         let references = References::parse(&spec.to_string()).unwrap();
-        let expected = Usage { keys: Keys::only(["a".into(), "b".into()]), optional: false };
-        assert_eq!(references.get(&SourceId::new(SourceKind::Secret, "s")), Some(&expected));
+        let usage = references.get(&SourceId::new(SourceKind::Secret, "s")).unwrap();
+        assert_eq!((&usage.keys, usage.optional), (&Keys::only(["a".into(), "b".into()]), false));
     }
 
     #[test]
     fn an_impossible_name_is_no_reference() {
         let spec = json!({"containers": [{"envFrom": [{"secretRef": {"name": "../x"}}, {"configMapRef": {}}]}]});
-        assert_eq!(References::parse(&spec.to_string()).unwrap(), References::default());
+        assert_eq!(References::parse(&spec.to_string()).unwrap().ids().count(), 0);
     }
 }

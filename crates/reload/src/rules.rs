@@ -1,7 +1,7 @@
 //! Which sources a workload follows, by Reloader's annotations and in Reloader's precedence.
 
-use pawl_api::annotations::reloader;
-use pawl_runtime::{meta::Meta, resource::is_valid_name};
+use pawl_api::{annotations::reloader, names::is_valid_name};
+use pawl_runtime::meta::Meta;
 use regex_lite::{Regex, RegexBuilder};
 
 use crate::source::{Listing, SourceId, SourceKind};
@@ -131,13 +131,14 @@ impl Rules {
         [&self.secrets, &self.config_maps].iter().any(|rules| rules.auto || rules.search || !rules.named.is_empty())
     }
 
-    pub(crate) fn interest(&self, id: &SourceId, referenced: bool) -> Option<Interest> {
+    /// A workload that a policy governs counts as having `auto`.
+    pub(crate) fn interest(&self, id: &SourceId, referenced: bool, governed: bool) -> Option<Interest> {
         let rules = self.of(id.kind);
         if rules.excluded.iter().any(|name| **name == *id.name) {
             None
         } else if rules.named.iter().any(|pattern| pattern.matches(&id.name)) {
             Some(Interest::Named)
-        } else if referenced && rules.auto {
+        } else if referenced && (rules.auto || governed) {
             Some(Interest::Referenced)
         } else {
             (referenced && rules.search).then_some(Interest::IfMatched)
@@ -199,14 +200,18 @@ mod tests {
             (&[(SECRET_EXCLUDE, "db")], &[(AUTO, "true")], None),
         ];
         for (workload, template, expected) in cases {
-            assert_eq!(rules(workload, template).interest(&secret("db"), true), *expected, "{workload:?} {template:?}");
+            assert_eq!(
+                rules(workload, template).interest(&secret("db"), true, false),
+                *expected,
+                "{workload:?} {template:?}"
+            );
         }
     }
 
     #[test]
     fn only_a_named_source_needs_no_reference() {
-        assert_eq!(rules(&[(AUTO, "true"), (SEARCH, "true")], &[]).interest(&secret("db"), false), None);
-        assert_eq!(rules(&[(SECRET_RELOAD, "db")], &[]).interest(&secret("db"), false), Some(Named));
+        assert_eq!(rules(&[(AUTO, "true"), (SEARCH, "true")], &[]).interest(&secret("db"), false, false), None);
+        assert_eq!(rules(&[(SECRET_RELOAD, "db")], &[]).interest(&secret("db"), false, false), Some(Named));
     }
 
     #[test]
@@ -219,7 +224,7 @@ mod tests {
             ("a", "ab", false),
         ] {
             assert_eq!(
-                rules(&[(SECRET_RELOAD, entry)], &[]).interest(&secret(name), false).is_some(),
+                rules(&[(SECRET_RELOAD, entry)], &[]).interest(&secret(name), false, false).is_some(),
                 expected,
                 "{entry}"
             );
@@ -230,6 +235,6 @@ mod tests {
     fn a_bad_or_huge_entry_spoils_only_itself() {
         let rules = rules(&[(SECRET_RELOAD, "(,db,((a{999}){999}){999}")], &[]);
         assert_eq!(rules.invalid_entries().collect::<Vec<_>>(), ["(", "((a{999}){999}){999}"]);
-        assert_eq!(rules.interest(&secret("db"), false), Some(Named));
+        assert_eq!(rules.interest(&secret("db"), false, false), Some(Named));
     }
 }

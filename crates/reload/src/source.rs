@@ -3,7 +3,8 @@
 use std::{borrow::Cow, collections::BTreeMap, fmt, str::FromStr, sync::Arc};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use pawl_api::annotations::reloader;
+pub(crate) use pawl_api::policy::SourceKind;
+use pawl_api::{annotations::reloader, names::is_valid_name, selector::Labels};
 use pawl_runtime::{
     Error,
     client::Reply,
@@ -15,47 +16,44 @@ use pawl_runtime::{
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum SourceKind {
-    ConfigMap,
-    Secret,
+pub(crate) const KINDS: [SourceKind; 2] = [SourceKind::ConfigMap, SourceKind::Secret];
+
+pub(crate) fn resource(kind: SourceKind) -> Resource {
+    match kind {
+        SourceKind::ConfigMap => Resource::CONFIG_MAPS,
+        SourceKind::Secret => Resource::SECRETS,
+    }
 }
 
-impl SourceKind {
-    pub(crate) const ALL: [Self; 2] = [Self::ConfigMap, Self::Secret];
-
-    pub(crate) fn resource(self) -> Resource {
-        match self {
-            Self::ConfigMap => Resource::CONFIG_MAPS,
-            Self::Secret => Resource::SECRETS,
-        }
-    }
-
-    /// As in receipts, digests and kubectl's `KIND/NAME`.
-    pub(crate) fn word(self) -> &'static str {
-        match self {
-            Self::ConfigMap => "configmap",
-            Self::Secret => "secret",
-        }
+/// As in receipts, digests and kubectl's `KIND/NAME`.
+pub(crate) fn word(kind: SourceKind) -> &'static str {
+    match kind {
+        SourceKind::ConfigMap => "configmap",
+        SourceKind::Secret => "secret",
     }
 }
 
 /// Names a source within a namespace.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct SourceId {
+pub struct SourceId {
     pub(crate) kind: SourceKind,
     pub(crate) name: Arc<str>,
 }
 
 impl SourceId {
-    pub(crate) fn new(kind: SourceKind, name: &str) -> Self {
+    /// The source of this kind and name.
+    pub fn new(kind: SourceKind, name: &str) -> Self {
         Self { kind, name: name.into() }
+    }
+
+    pub(crate) fn path(&self, namespace: &str) -> String {
+        resource(self.kind).object(namespace, &self.name)
     }
 }
 
 impl fmt::Display for SourceId {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}/{}", self.kind.word(), self.name)
+        write!(out, "{}/{}", word(self.kind), self.name)
     }
 }
 
@@ -63,9 +61,8 @@ impl FromStr for SourceId {
     type Err = ();
 
     fn from_str(text: &str) -> Result<Self, ()> {
-        let (word, name) =
-            text.split_once('/').filter(|(_, name)| pawl_runtime::resource::is_valid_name(name)).ok_or(())?;
-        SourceKind::ALL.into_iter().find(|kind| kind.word() == word).map(|kind| Self::new(kind, name)).ok_or(())
+        let (prefix, name) = text.split_once('/').filter(|(_, name)| is_valid_name(name)).ok_or(())?;
+        KINDS.into_iter().find(|kind| word(*kind) == prefix).map(|kind| Self::new(kind, name)).ok_or(())
     }
 }
 
@@ -93,7 +90,7 @@ impl Keys {
         self.0.zip(other.0).map_or(Self::ALL, |(these, those)| Self::only(these.into_iter().chain(those)))
     }
 
-    fn include(&self, key: &str) -> bool {
+    pub(crate) fn include(&self, key: &str) -> bool {
         self.0.as_ref().is_none_or(|keys| keys.iter().any(|it| it == key))
     }
 }
@@ -123,6 +120,10 @@ pub(crate) struct Content {
     pub(crate) since: Moment,
     /// The Unix time of the last write to the data that the server recorded.
     pub(crate) written: i64,
+    /// Whether that was in a later second than its creation.
+    pub(crate) rewritten: bool,
+    pub(crate) labels: Labels,
+    pub(crate) immutable: bool,
     /// By key. These hashes have no key of their own, so they stay in this module.
     hashes: Box<[(Box<str>, [u8; 32])]>,
 }
@@ -131,6 +132,8 @@ pub(crate) struct Content {
 #[serde(rename_all = "camelCase")]
 struct Body<'a> {
     metadata: Meta,
+    #[serde(default)]
+    immutable: bool,
     #[serde(default, borrow)]
     data: BTreeMap<String, Text<'a>>,
     #[serde(default, borrow)]
@@ -144,24 +147,43 @@ struct Text<'a>(#[serde(borrow)] Option<Borrowed<'a>>);
 #[derive(Deserialize)]
 struct Borrowed<'a>(#[serde(borrow)] Cow<'a, str>);
 
+impl fmt::Debug for Content {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Content").field("since", &self.since).finish_non_exhaustive()
+    }
+}
+
+/// Shows each key and value of a source to `visit`, and returns its metadata and whether it is immutable.
+pub(crate) fn for_each_value(
+    kind: SourceKind,
+    reply: &Reply,
+    mut visit: impl FnMut(String, &[u8]),
+) -> Result<(Meta, bool), Error> {
+    let Body { metadata, immutable, data, binary_data } = serde_json::from_str(&reply.json)?;
+    let data = data.into_iter().map(|entry| (entry, kind == SourceKind::Secret));
+    for ((key, Text(text)), is_base64) in data.chain(binary_data.into_iter().map(|entry| (entry, true))) {
+        let text = text.as_ref().map_or("", |Borrowed(text)| text);
+        match is_base64 {
+            true => visit(key, &STANDARD.decode(text).map_err(|_| Error::Unreadable("bad base64".into()))?),
+            false => visit(key, text.as_bytes()),
+        }
+    }
+    Ok((metadata, immutable))
+}
+
 impl Content {
     pub(crate) fn parse(kind: SourceKind, reply: &Reply) -> Result<Self, Error> {
-        let Body { metadata, data, binary_data } = serde_json::from_str(&reply.json)?;
-        let data = data.into_iter().map(|entry| (entry, kind == SourceKind::Secret));
         let mut hashes = Vec::new();
-        for ((key, Text(text)), is_base64) in data.chain(binary_data.into_iter().map(|entry| (entry, true))) {
-            let text = text.as_ref().map_or("", |Borrowed(text)| text);
-            let hash = match is_base64 {
-                true => Sha256::digest(STANDARD.decode(text).map_err(|_| Error::Unreadable("bad base64".into()))?),
-                false => Sha256::digest(text),
-            };
-            hashes.push((key.into_boxed_str(), hash.into()));
-        }
+        let hash = |key: String, value: &[u8]| hashes.push((key.into_boxed_str(), Sha256::digest(value).into()));
+        let (metadata, immutable) = for_each_value(kind, reply, hash)?;
         hashes.sort_unstable();
         Ok(Self {
             listing: Listing::of(&metadata),
             since: Moment { second: reply.date.map_or(i64::MAX, |date| date.as_second()), version: metadata.version() },
             written: metadata.data_written().map_or(0, |time| time.as_second()),
+            rewritten: metadata.data_written() != metadata.creation_timestamp,
+            labels: Labels::new(&metadata.labels),
+            immutable,
             hashes: hashes.into(),
         })
     }
@@ -170,13 +192,17 @@ impl Content {
         self.hashes == other.hashes
     }
 
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
+        self.hashes.iter().map(|(key, _)| &**key)
+    }
+
     pub(crate) fn has_any(&self, keys: &Keys) -> bool {
         self.hashes.iter().any(|(key, _)| keys.include(key))
     }
 
     /// The digest of the data under `keys`. It is part of the receipt's format.
     pub(crate) fn digest(&self, key: &Key, namespace: &str, id: &SourceId, keys: &Keys) -> String {
-        let start = key.digest().part(namespace).part(id.kind.word()).part(&*id.name);
+        let start = key.digest().part(namespace).part(word(id.kind)).part(&*id.name);
         let in_use = self.hashes.iter().filter(|(name, _)| keys.include(name));
         in_use.fold(start, |digest, (name, hash)| digest.part(&**name).part(hash)).finish()
     }

@@ -11,6 +11,7 @@ use crate::Workload;
 pub struct Edit<'a> {
     workload: &'a Workload,
     operations: Vec<Value>,
+    template_has_annotations: bool,
 }
 
 fn pointer(map: &str, key: &str) -> String {
@@ -20,7 +21,8 @@ fn pointer(map: &str, key: &str) -> String {
 impl<'a> Edit<'a> {
     /// An edit that changes nothing yet.
     pub fn of(workload: &'a Workload) -> Self {
-        let edit = Self { workload, operations: Vec::new() };
+        let edit =
+            Self { workload, operations: Vec::new(), template_has_annotations: workload.template_has_annotations };
         edit.test("/metadata/uid", json!(workload.uid)).test("/metadata/generation", json!(workload.generation))
     }
 
@@ -32,17 +34,34 @@ impl<'a> Edit<'a> {
             // Adding the whole map would overwrite any that appeared meanwhile.
             Some(to) if !workload.has_annotations => self.test(MAP, Value::Null).add(MAP, json!({key: to})),
             Some(to) => self.test(&path, json!(from)).add(&path, json!(to)),
-            None => self.test(&path, json!(from)).push(json!({"op": "remove", "path": path})),
+            None => self.test(&path, json!(from)).remove(&path),
         }
     }
 
     /// Sets the stamp, which restarts the workload.
     pub fn stamp(self, stamp: &str) -> Self {
+        self.annotate_template(STAMP, Some(stamp))
+    }
+
+    /// Sets an annotation of the pod template, or removes one that is there.
+    pub fn annotate_template(mut self, key: &str, value: Option<&str>) -> Self {
         const MAP: &str = "/spec/template/metadata/annotations";
-        match self.workload.template_has_annotations {
-            true => self.add(&pointer(MAP, STAMP), json!(stamp)),
-            false => self.add(MAP, json!({STAMP: stamp})),
+        let had_annotations = std::mem::replace(&mut self.template_has_annotations, true);
+        match value {
+            Some(value) if had_annotations => self.add(&pointer(MAP, key), json!(value)),
+            Some(value) => self.add(MAP, json!({key: value})),
+            None => self.remove(&pointer(MAP, key)),
         }
+    }
+
+    /// Sets the field at a JSON pointer.
+    pub fn add(self, path: &str, value: Value) -> Self {
+        self.push(json!({"op": "add", "path": path, "value": value}))
+    }
+
+    /// Removes the field at a JSON pointer.
+    pub fn remove(self, path: &str) -> Self {
+        self.push(json!({"op": "remove", "path": path}))
     }
 
     /// The patch to send.
@@ -53,10 +72,6 @@ impl<'a> Edit<'a> {
     /// The API server takes a `null` to mean that the field is absent.
     fn test(self, path: &str, value: Value) -> Self {
         self.push(json!({"op": "test", "path": path, "value": value}))
-    }
-
-    fn add(self, path: &str, value: Value) -> Self {
-        self.push(json!({"op": "add", "path": path, "value": value}))
     }
 
     fn push(mut self, operation: Value) -> Self {

@@ -190,6 +190,12 @@ impl PodIndex {
         self.pods.of(uid).chain(self.sets.of(uid).flat_map(|set| self.pods.of(set.lineage.uid)))
     }
 
+    /// The uids that the controller references of its pods hold, if they are known.
+    pub fn owners(&self, workload: &Workload) -> Option<Vec<Tag>> {
+        let uid = Tag::of(&workload.uid);
+        self.knows(workload).then(|| self.sets.of(uid).map(|set| set.lineage.uid).chain([uid]).collect())
+    }
+
     /// The pods that will outlast a rollout of the current template. Empty while that cannot be told.
     pub fn staying(&self, workload: &Workload) -> Vec<&Pod> {
         let (uid, revision) = (Tag::of(&workload.uid), workload.revision);

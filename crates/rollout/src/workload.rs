@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use pawl_api::annotations::STAMP;
+use pawl_api::{annotations::STAMP, selector::Selector};
 use pawl_runtime::{
     events::Subject,
     meta::{Meta, Strings, Tag},
@@ -90,6 +90,8 @@ pub struct Workload {
     pub generation: i64,
     /// Whether it is being deleted.
     pub deleting: bool,
+    /// Its pods' label selector, as text.
+    pub selector: Box<str>,
     /// Changes whenever the pod template does.
     pub template: Tag,
     /// The stamp in its pod template.
@@ -137,6 +139,8 @@ struct Spec<'a> {
     #[serde(borrow)]
     template: &'a RawValue,
     replicas: Option<i32>,
+    #[serde(default)]
+    selector: Selector,
     #[serde(default)]
     paused: bool,
     #[serde(default)]
@@ -204,6 +208,7 @@ impl Workload {
             version: meta.resource_version.as_str().into(),
             generation: meta.generation,
             deleting: meta.deletion_timestamp.is_some(),
+            selector: spec.selector.to_string().into(),
             template: Tag::of(spec.template.get()),
             stamp: template.metadata.annotation(STAMP).map(Box::from),
             hold,

@@ -64,6 +64,20 @@ impl Digest {
     }
 }
 
+/// The whole HMAC-SHA256 of `message`, in hex.
+pub fn hmac_hex(key: &[u8], message: &[u8]) -> String {
+    // HMAC takes a key of any length.
+    Hmac::<Sha256>::new_from_slice(key)
+        .map(|mac| hex::encode(mac.chain_update(message).finalize().into_bytes()))
+        .unwrap_or_default()
+}
+
+/// 128 random bits, in hex. `None` if the system has no randomness.
+pub fn random_hex() -> Option<String> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).ok().map(|()| hex::encode(bytes))
+}
+
 /// The key in force, and those that this process knew before it, which still check what was stored under them.
 #[derive(Clone, Debug)]
 pub struct Keyring {

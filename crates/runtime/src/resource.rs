@@ -69,18 +69,30 @@ pub struct Query {
     pub fields: String,
     /// Ask the server to send metadata alone.
     pub metadata_only: bool,
+    /// Whether the kind may not be installed, which then means that there are no objects.
+    pub optional: bool,
 }
 
 impl Query {
     /// Whole objects of one kind in `namespace`, or in the whole cluster if that is empty.
     pub fn new(resource: Resource, namespace: &str) -> Self {
         let (labels, fields) = Default::default();
-        Self { resource, namespace: namespace.to_owned(), labels, fields, metadata_only: false }
+        Self { resource, namespace: namespace.to_owned(), labels, fields, metadata_only: false, optional: false }
     }
 
     /// The same objects, by metadata alone.
     pub fn metadata(self) -> Self {
         Self { metadata_only: true, ..self }
+    }
+
+    /// The same objects, of a kind that may not be installed.
+    pub fn optional(self) -> Self {
+        Self { optional: true, ..self }
+    }
+
+    /// Narrows it by a label selector.
+    pub fn with_labels(self, labels: impl Into<String>) -> Self {
+        Self { labels: labels.into(), ..self }
     }
 
     /// Narrows it by a field selector.
@@ -96,17 +108,6 @@ impl Query {
     }
 }
 
-/// Whether `name` can be the name of a Secret, a ConfigMap or most other objects (a DNS subdomain).
-pub fn is_valid_name(name: &str) -> bool {
-    let is_label = |label: &str| {
-        !label.is_empty()
-            && !label.starts_with('-')
-            && !label.ends_with('-')
-            && label.bytes().all(|it| it.is_ascii_lowercase() || it.is_ascii_digit() || it == b'-')
-    };
-    name.len() <= 253 && name.split('.').all(is_label)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -116,11 +117,5 @@ mod tests {
         assert_eq!(Resource::SECRETS.object("a", "b/../c?d#e"), "/api/v1/namespaces/a/secrets/b%2F..%2Fc%3Fd%23e");
         let query = Query::new(Resource::REPLICA_SETS, "").with_fields("a=b&watch=1");
         assert_eq!(query.url(&[("continue", "")]), "/apis/apps/v1/replicasets?fieldSelector=a%3Db%26watch%3D1");
-    }
-
-    #[test]
-    fn knows_a_valid_name() {
-        assert!(["a", "a-b.c", "0"].iter().all(|name| is_valid_name(name)));
-        assert!(!["", ".", "..", "A", "a/b", "-a", "a..b", &"a".repeat(254)].iter().any(|name| is_valid_name(name)));
     }
 }

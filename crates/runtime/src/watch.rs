@@ -18,6 +18,8 @@ use crate::{
     task::Task,
 };
 
+const ABSENT_KIND_PAUSE: Duration = Duration::from_secs(5);
+
 /// What a watch reports. Objects arrive already shrunk to `T`.
 #[derive(Clone, Debug)]
 pub enum Change<T> {
@@ -74,6 +76,8 @@ struct Progress {
     version: Option<String>,
     /// The failure that was last logged, while it lasts.
     outage: Option<(Option<u16>, crate::metrics::Raised)>,
+    /// Whether an optional kind was not installed at the last try.
+    is_absent: bool,
 }
 
 #[derive(Deserialize)]
@@ -98,6 +102,10 @@ impl<T, M> Watcher<T, M> {
                 Ok(()) if lasted => continue,
                 Ok(()) => {}
                 Err(error) if error.code() == Some(410) => progress.version = None,
+                Err(error) if error.is_not_found() && self.query.optional => {
+                    self.await_kind(&mut progress).await;
+                    continue;
+                }
                 Err(error) => self.fail(&mut progress, error).await,
             }
             backoff.wait().await;
@@ -105,6 +113,11 @@ impl<T, M> Watcher<T, M> {
     }
 
     async fn round(&self, progress: &mut Progress) -> Result<(), Error> {
+        if self.query.optional && (progress.is_absent || progress.outage.is_some()) {
+            // Try with a watch, so that an idle Pawl makes no other request.
+            self.kube.watch(&self.query, "0", Duration::from_secs(1)).await?;
+            progress.is_absent = false;
+        }
         let version = match progress.version.clone() {
             Some(version) => version,
             None => progress.version.insert(self.list().await?).clone(),
@@ -160,6 +173,15 @@ impl<T, M> Watcher<T, M> {
                 tracing::warn!(kind = %self.query.resource.kind, namespace, name, %error, "skipping an object")
             }
         }
+    }
+
+    async fn await_kind(&self, progress: &mut Progress) {
+        if !progress.is_absent {
+            tracing::debug!(resource = %self.query.resource.plural, "not installed; looking out for it");
+            self.send(Change::Listed(HashSet::new())).await;
+        }
+        *progress = Progress { is_absent: true, ..Progress::default() };
+        tokio::time::sleep(ABSENT_KIND_PAUSE).await;
     }
 
     async fn fail(&self, progress: &mut Progress, error: Error) {

@@ -16,7 +16,7 @@ use tokio::sync::Mutex;
 use crate::{
     binaries::{Binaries, Tool},
     client_for, credentials, eventually,
-    keeper::{Keeper, Process},
+    keeper::{Process, Spawner},
 };
 
 const AUDIT_POLICY: &str = "audit-policy.json";
@@ -39,18 +39,18 @@ struct Layout {
 }
 
 impl ControlPlane {
-    pub(crate) async fn start(binaries: Binaries, keeper: &Keeper) -> Result<Self> {
-        let dir = keeper.dir().to_owned();
+    pub(crate) async fn start(binaries: Binaries, spawner: &Spawner) -> Result<Self> {
+        let dir = spawner.dir().to_owned();
         let etcd_url = format!("http://127.0.0.1:{}", free_port()?);
         let layout = Layout { binaries, kubeconfig: dir.join("kubeconfig"), dir, etcd_url, api_port: free_port()? };
         layout.write_files()?;
         let client = client_for(&layout.kubeconfig).await?;
 
-        let mut etcd = keeper.spawn("etcd", &mut layout.etcd()?)?;
-        let mut api_server = keeper.spawn("kube-apiserver", &mut layout.api_server())?;
+        let mut etcd = spawner.spawn("etcd", &mut layout.etcd()?)?;
+        let mut api_server = spawner.spawn("kube-apiserver", &mut layout.api_server())?;
         await_start("kube-apiserver", &mut [&mut etcd, &mut api_server], async || is_ready(&client).await).await?;
 
-        let mut controller_manager = keeper.spawn("kube-controller-manager", &mut layout.controller_manager())?;
+        let mut controller_manager = spawner.spawn("kube-controller-manager", &mut layout.controller_manager())?;
         let accounts: Api<ServiceAccount> = Api::namespaced(client, "default");
         await_start("kube-controller-manager", &mut [&mut controller_manager], async || {
             accounts.get("default").await.is_ok()
@@ -59,10 +59,10 @@ impl ControlPlane {
         Ok(Self { layout, _controller_manager: controller_manager, api_server: api_server.into(), _etcd: etcd })
     }
 
-    pub(crate) async fn restart_api_server(&self, keeper: &Keeper) -> Result<()> {
+    pub(crate) async fn restart_api_server(&self, spawner: &Spawner) -> Result<()> {
         let mut api_server = self.api_server.lock().await;
         api_server.kill();
-        *api_server = keeper.spawn("kube-apiserver", &mut self.layout.api_server())?;
+        *api_server = spawner.spawn("kube-apiserver", &mut self.layout.api_server())?;
         let client = client_for(self.kubeconfig()).await?;
         await_start("kube-apiserver", &mut [&mut api_server], async || is_ready(&client).await).await
     }

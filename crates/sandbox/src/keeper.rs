@@ -27,10 +27,16 @@ for attempt in 1 2 3 4 5; do rm -rf -- "$1" && break; sleep 1; done
 "#;
 
 pub(crate) struct Keeper {
-    dir: PathBuf,
+    pub(crate) spawner: Spawner,
     watchdog: Child,
+}
+
+/// Starts processes that end with the sandbox.
+#[derive(Clone)]
+pub struct Spawner {
+    dir: PathBuf,
     roll: Arc<Mutex<Roll>>,
-    spawned: AtomicU32,
+    spawned: Arc<AtomicU32>,
 }
 
 /// The live processes, as the watchdog knows them.
@@ -69,14 +75,17 @@ impl Keeper {
             .spawn()
             .context("starting /bin/sh")?;
         let roll = Arc::new(Mutex::new(Roll { pids: Vec::new(), pipe: watchdog.stdin.take() }));
-        Ok(Self { dir: dir.keep(), watchdog, roll, spawned: AtomicU32::new(0) })
+        Ok(Self { spawner: Spawner { dir: dir.keep(), roll, spawned: Arc::default() }, watchdog })
     }
+}
 
+impl Spawner {
     pub(crate) fn dir(&self) -> &Path {
         &self.dir
     }
 
-    pub(crate) fn spawn(&self, name: &str, command: &mut Command) -> Result<Process> {
+    /// Runs `command`. Its output goes to a file named after `name`.
+    pub fn spawn(&self, name: &str, command: &mut Command) -> Result<Process> {
         let log = self.dir.join(format!("{name}-{}.log", self.spawned.fetch_add(1, Ordering::Relaxed)));
         let output = File::create(&log)?;
         // Its own process group keeps a terminal's Ctrl-C away: the sandbox decides what stops when.
@@ -94,9 +103,9 @@ impl Keeper {
 
 impl Drop for Keeper {
     fn drop(&mut self) {
-        self.roll.lock().unwrap_or_else(PoisonError::into_inner).pipe = None;
+        self.spawner.roll.lock().unwrap_or_else(PoisonError::into_inner).pipe = None;
         let _ = self.watchdog.wait();
-        let _ = fs::remove_dir_all(&self.dir);
+        let _ = fs::remove_dir_all(&self.spawner.dir);
     }
 }
 
@@ -185,8 +194,8 @@ mod tests {
         let mut seen = None;
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
             let keeper = Keeper::start().unwrap();
-            let process = keeper.spawn("sleep", Command::new("sleep").arg("600")).unwrap();
-            seen = Some((keeper.dir().to_owned(), Pid::from_child(&process.child)));
+            let process = keeper.spawner.spawn("sleep", Command::new("sleep").arg("600")).unwrap();
+            seen = Some((keeper.spawner.dir().to_owned(), Pid::from_child(&process.child)));
             panic!("on purpose");
         }));
         assert!(outcome.is_err());
@@ -198,10 +207,10 @@ mod tests {
     #[test]
     fn the_watchdog_alone_cleans_up_when_its_pipe_closes() {
         let mut keeper = Keeper::start().unwrap();
-        let mut process = keeper.spawn("sleep", Command::new("sleep").arg("600")).unwrap();
-        keeper.roll.lock().unwrap().pipe = None;
+        let mut process = keeper.spawner.spawn("sleep", Command::new("sleep").arg("600")).unwrap();
+        keeper.spawner.roll.lock().unwrap().pipe = None;
         keeper.watchdog.wait().unwrap();
-        assert!(!keeper.dir().exists());
+        assert!(!keeper.spawner.dir().exists());
         assert!(!process.child.wait().unwrap().success());
     }
 }

@@ -24,7 +24,7 @@ pub use audit::Request;
 use control_plane::ControlPlane;
 pub use identity::{Grant, Identity};
 use keeper::Keeper;
-pub use keeper::Process;
+pub use keeper::{Process, Spawner};
 use kube::{
     Client, Config,
     config::{KubeConfigOptions, Kubeconfig},
@@ -52,8 +52,8 @@ impl Sandbox {
         install_tls_provider();
         let binaries = binaries::obtain(&binaries::Sources::from_env()?).await?;
         let keeper = Keeper::start()?;
-        let control_plane = ControlPlane::start(binaries, &keeper).await?;
-        let node = Node::start(control_plane.kubeconfig(), node).await?;
+        let control_plane = ControlPlane::start(binaries, &keeper.spawner).await?;
+        let node = Node::start(control_plane.kubeconfig(), keeper.spawner.dir().join("pods"), node).await?;
         Ok(Self { node, control_plane, keeper })
     }
 
@@ -74,7 +74,7 @@ impl Sandbox {
 
     /// The folder that is removed with the sandbox.
     pub fn dir(&self) -> &Path {
-        self.keeper.dir()
+        self.spawner().dir()
     }
 
     /// `kubectl` as the administrator. It reads and writes nothing of the user's.
@@ -84,14 +84,14 @@ impl Sandbox {
         command
     }
 
-    /// Runs a process that ends with the sandbox. Its output goes to a file named after `name`.
-    pub fn spawn(&self, name: &str, command: &mut Command) -> Result<Process> {
-        self.keeper.spawn(name, command)
+    /// Runs processes that end with the sandbox.
+    pub fn spawner(&self) -> &Spawner {
+        &self.keeper.spawner
     }
 
     /// Kills kube-apiserver and starts it again on the same port and data.
     pub async fn restart_api_server(&self) -> Result<()> {
-        self.control_plane.restart_api_server(&self.keeper).await
+        self.control_plane.restart_api_server(self.spawner()).await
     }
 
     /// Every request that `identity` has made, from the API server's audit log.

@@ -51,6 +51,43 @@ pub fn consumer(name: &str, secrets: &[&str]) -> Value {
     workload("Deployment", name, &json!({"reloader.stakater.com/auto": "true"}), &pod_using(secrets))
 }
 
+/// A Deployment of `image` that mounts the Secret `secret` at /etc/llm, and listens on ports 8080 and 8081.
+pub fn service(name: &str, image: &str, secret: &str) -> Value {
+    let container = json!({
+        "name": "app",
+        "image": image,
+        "ports": [{"name": "http", "containerPort": 8080}, {"name": "confirm", "containerPort": 8081}],
+        "volumeMounts": [{"name": "llm", "mountPath": "/etc/llm"}],
+    });
+    let volume = json!({"name": "llm", "secret": {"secretName": secret}});
+    workload("Deployment", name, &json!({}), &json!({"containers": [container], "volumes": [volume]}))
+}
+
+/// One of Pawl's resources.
+pub fn custom(kind: &str, name: &str, spec: &Value) -> Value {
+    json!({"apiVersion": "pawl.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec})
+}
+
+/// Installs CustomResourceDefinitions, and waits until their kinds are served.
+pub async fn install(client: &Client, crds: &[Value]) -> Result<()> {
+    for crd in crds {
+        let is_established =
+            async || Ok(condition(&apply(client, "", crd).await?, "Established").filter(|it| it.0).map(drop));
+        crate::eventually("the CRD is established", is_established).await?;
+    }
+    Ok(())
+}
+
+/// Whether a condition of an object holds, with its reason and message. `None` if it is about an older generation.
+pub fn condition(object: &Value, kind: &str) -> Option<(bool, String, String)> {
+    let conditions = object.pointer("/status/conditions")?.as_array()?;
+    let found = conditions.iter().find(|it| it.get("type").is_some_and(|it| it == kind))?;
+    let text = |field: &str| found.get(field).and_then(Value::as_str).unwrap_or_default().to_owned();
+    let is_current =
+        found.get("observedGeneration").is_none_or(|it| Some(it) == object.pointer("/metadata/generation"));
+    is_current.then(|| (text("status") == "True", text("reason"), text("message")))
+}
+
 /// The API for one kind. An empty `namespace` means cluster scope.
 pub fn api(client: &Client, namespace: &str, api_version: &str, kind: &str) -> Result<Api<DynamicObject>> {
     let resource = ApiResource::from_gvk(&api_version.parse::<GroupVersion>()?.with_kind(kind));

@@ -26,7 +26,7 @@ impl Operator {
     pub async fn spawn(sandbox: &Sandbox, binary: &Path, kubeconfig: &Path, args: &[&str]) -> Result<Self> {
         let mut command = Command::new(binary);
         command.env_clear().env("KUBECONFIG", kubeconfig).args(["run", "--listen", "127.0.0.1:0"]).args(args);
-        let mut process = sandbox.spawn("pawl", &mut command)?;
+        let mut process = sandbox.spawner().spawn("pawl", &mut command)?;
         let address = eventually("the operator listens", async || {
             let ended = process.exit_status().is_some();
             let address = listening_address(&process.output());

@@ -105,8 +105,8 @@ impl Simulation {
 
     fn boot(&self) -> Instance {
         let (keyring, settings) = (Keyring::new(Key::new(&[7; 32]).unwrap()), self.settings.clone());
-        let (sources, pods) = Default::default();
-        let mut engine = Engine::new(World { settings, dry_run: false, keyring, sources, pods });
+        let (sources, pods, policies) = Default::default();
+        let mut engine = Engine::new(World { settings, dry_run: false, keyring, sources, pods, policies });
         self.cluster.lists().into_iter().for_each(|news| engine.take(news, self.cluster.now));
         engine.start(self.cluster.now);
         Instance {

@@ -3,6 +3,8 @@
 //! The memory only saves needless restarts and outlasts a stripped receipt. A new tracker needs none of it to act on
 //! every change once.
 
+mod draft;
+mod hot;
 mod observe;
 mod step;
 mod writer;
@@ -19,7 +21,9 @@ use crate::{
     consumer::Consumer,
     decide::TemplateEdit,
     following::{Following, Outcome},
+    hot::Job,
     pending::Pending,
+    policy::PolicyBook,
     receipt::Receipt,
     source::SourceId,
     source_index::{SourceIndex, Tick},
@@ -32,6 +36,7 @@ pub(crate) struct World {
     pub(crate) keyring: Keyring,
     pub(crate) sources: SourceIndex,
     pub(crate) pods: PodIndex,
+    pub(crate) policies: PolicyBook,
 }
 
 /// Something that has happened to a workload.
@@ -42,7 +47,14 @@ pub(crate) enum Report {
     Restarted(Notice),
     /// Another process restarted it, and may have died before it could say so.
     FoundRestarted(Notice),
-    WouldRestart {
+    HotReloaded {
+        is_confirmed: bool,
+        notice: Notice,
+    },
+    HotReloadFailed,
+    /// In a dry run.
+    Would {
+        action: &'static str,
         cause: String,
     },
     AlreadyRolled,
@@ -55,6 +67,7 @@ pub(crate) enum Report {
 pub(crate) struct Step {
     pub(crate) reads: Vec<SourceId>,
     pub(crate) write: Option<Write>,
+    pub(crate) job: Option<Job>,
     /// When to step again if nothing else happens.
     pub(crate) wake: Option<Instant>,
     /// Whether it waits for a place to roll out.
@@ -74,6 +87,12 @@ pub(crate) struct Tracker {
     inherited_restart: bool,
     /// Whether the pending restart repeats one that was undone. It is repeated only once.
     redoing: bool,
+    hot_run: Option<Box<hot::HotRun>>,
+    switches: Option<Box<hot::SwitchCount>>,
+    /// Whether its stored receipt and its template were as its policy asks, at the last look.
+    is_conformant: bool,
+    /// How long to wait for the policy that another instance has acted on to arrive here too.
+    policy_awaited_until: Option<Instant>,
     writer: Writer,
     /// The reasons of the warnings that have been given and still hold.
     warned: Vec<&'static str>,
@@ -93,6 +112,11 @@ impl Tracker {
     /// Whether it counts against `--max-concurrent-rollouts`.
     pub(crate) fn is_rolling(&self) -> bool {
         self.writer.is_restarting() || self.following.as_ref().is_some_and(|it| it.holds_place_until().is_some())
+    }
+
+    /// Whether its policy is in force for all its pods.
+    pub(crate) fn is_applied(&self) -> bool {
+        self.consumer.workload.deleting || (self.is_conformant && !self.is_rolling())
     }
 
     /// Whether its next step depends on its pods.

@@ -1,5 +1,7 @@
 //! How a tracker takes in news: versions of its workload, and the fate of its writes.
 
+use std::{sync::Arc, time::Duration};
+
 use pawl_rollout::stamp;
 use pawl_runtime::{
     Error,
@@ -7,17 +9,26 @@ use pawl_runtime::{
     watch::Via,
 };
 
-use super::{Report, Tracker, World, Write};
+use super::{Report, Tracker, World, Write, writer::Effect};
 use crate::{
     consumer::Consumer,
     decide::TemplateEdit,
     notices,
-    receipt::{Receipt, Stored},
+    policy::Policy,
+    receipt::{Receipt, Restart, Stored},
     source::SourceId,
 };
 
+/// Far longer than one watch lags behind another.
+const POLICY_LAG: Duration = Duration::from_secs(5);
+
+fn policy_of(consumer: &Consumer, world: &World) -> Option<Arc<Policy>> {
+    world.policies.governing(&consumer.workload.id.namespace, &consumer.labels)
+}
+
 impl Tracker {
-    pub(crate) fn new(consumer: Consumer, world: &World) -> Self {
+    pub(crate) fn new(mut consumer: Consumer, world: &World) -> Self {
+        consumer.policy = policy_of(&consumer, world);
         let mut tracker = Self {
             consumer,
             receipt: None,
@@ -27,6 +38,10 @@ impl Tracker {
             following: None,
             inherited_restart: false,
             redoing: false,
+            hot_run: None,
+            switches: None,
+            is_conformant: false,
+            policy_awaited_until: None,
             writer: Default::default(),
             warned: Vec::new(),
             reports: Vec::new(),
@@ -43,6 +58,15 @@ impl Tracker {
         Stored::read(self.consumer.receipt.as_deref(), &self.consumer.workload.uid)
     }
 
+    /// Looks up its policy again.
+    pub(crate) fn govern(&mut self, world: &World) {
+        let policy = policy_of(&self.consumer, world);
+        if policy.as_ref().map(Arc::as_ptr) != self.consumer.policy.as_ref().map(Arc::as_ptr) {
+            (self.consumer.policy, self.is_conformant, self.fresh_after) = (policy, false, world.sources.tick());
+            self.check_annotations();
+        }
+    }
+
     /// Takes in another version of the same workload.
     pub(crate) fn observe(&mut self, consumer: Consumer, via: Via, world: &World, now: Now) {
         // The reply to a patch can overtake a watch or a list. A later list is believed: a restore sets versions back.
@@ -51,7 +75,9 @@ impl Tracker {
             return;
         }
         let earlier = std::mem::replace(&mut self.consumer, consumer);
-        let Consumer { workload, rules, references, receipt, written } = &self.consumer;
+        self.consumer.policy = earlier.policy.clone();
+        self.govern(world);
+        let Consumer { workload, rules, references, receipt, written, .. } = &self.consumer;
         if workload.template != earlier.workload.template {
             // Only a watch shows the very write that changed it.
             let made = if via == Via::Update { *written } else { Moment::default() };
@@ -101,31 +127,51 @@ impl Tracker {
     pub(super) fn apply(&mut self, write: Write, world: &World, now: Now) {
         let before = std::mem::replace(&mut self.receipt, write.receipt);
         self.lift_warnings(&[notices::WRITE_FAILED]);
-        if write.settles {
-            self.clear_pending();
-        }
-        match write.stamp.and(self.receipt().and_then(|receipt| receipt.restart)) {
-            Some(restart) if world.dry_run => {
-                self.reports.push(Report::WouldRestart { cause: notices::list(restart.cause) })
-            }
-            Some(restart) => {
-                self.template_edit = None;
-                if restart.recent.len() <= world.settings.flap_limit {
-                    self.lift_warnings(&[notices::FLAPPING]);
+        write.switch.iter().for_each(|switch| self.count_switch(switch, now.instant));
+        let restart = write.stamp.and(self.receipt().and_then(|receipt| receipt.restart));
+        let report = match (write.effect, restart) {
+            (Effect::Record, _) => Report::Recorded,
+            (Effect::HotReload { sources, is_confirmed, notice }, _) => {
+                self.hot_run = None;
+                self.pending.iter_mut().for_each(|pending| pending.sources.retain(|id| !sources.contains(id)));
+                self.pending.take_if(|pending| pending.sources.is_empty());
+                let cause = notices::list(sources);
+                if world.dry_run {
+                    Report::Would { action: "hot reload", cause }
+                } else {
+                    Report::HotReloaded { is_confirmed, notice }
                 }
-                self.follow(&restart.stamp, before, world, now);
-                self.reports.push(Report::Restarted(notices::reloaded(&self.consumer.workload.id, &restart)));
             }
-            None if write.settles => {
+            (Effect::Settle, None) => {
+                self.clear_pending();
                 self.redoing = false;
-                self.reports.push(Report::AlreadyRolled);
+                Report::AlreadyRolled
             }
-            None => self.reports.push(Report::Recorded),
+            (Effect::Settle, Some(restart)) => {
+                self.clear_pending();
+                self.apply_restart(restart, before, world, now)
+            }
+        };
+        self.reports.push(report);
+    }
+
+    fn apply_restart(&mut self, restart: Restart, receipt_before: Option<Box<str>>, world: &World, now: Now) -> Report {
+        if world.dry_run {
+            return Report::Would {
+                action: "restart",
+                cause: notices::list(restart.cause.iter().chain(&restart.note)),
+            };
         }
+        self.template_edit = None;
+        if restart.recent.len() <= world.settings.flap_limit {
+            self.lift_warnings(&[notices::FLAPPING]);
+        }
+        self.follow(&restart.stamp, receipt_before, world, now);
+        Report::Restarted(notices::reloaded(&self.consumer.workload.id, &restart))
     }
 
     pub(super) fn clear_pending(&mut self) {
-        self.pending = None;
+        (self.pending, self.hot_run) = (None, None);
         self.lift_warnings(&[notices::SOURCE_MISSING]);
     }
 
@@ -146,6 +192,8 @@ impl Tracker {
             }
             Stored::Valid(stored) if known.as_ref().is_none_or(|known| stored.serial > known.serial) => {
                 let before = self.receipt.replace(stored.text());
+                let differs = stored.policy.as_deref() != self.consumer.policy_mark();
+                self.policy_awaited_until = differs.then_some(now.instant + POLICY_LAG);
                 self.clear_pending();
                 if let Some(restart) =
                     stored.restart.filter(|it| Some(&*it.stamp) != known.as_ref().and_then(Receipt::stamp))
@@ -154,7 +202,7 @@ impl Tracker {
                     self.reports.push(Report::FoundRestarted(notices::reloaded(&self.consumer.workload.id, &restart)));
                 }
                 // Opted out, and yet the receipt that Pawl removed is back.
-                if !self.consumer.rules.opts_in() {
+                if !self.consumer.opts_in() {
                     self.writer.undone(now.instant);
                 }
             }
@@ -196,7 +244,7 @@ impl Tracker {
     }
 
     fn check_annotations(&mut self) {
-        if !self.consumer.rules.opts_in() {
+        if !self.consumer.opts_in() {
             return;
         }
         let invalid: Vec<&str> = self.consumer.rules.invalid_entries().collect();

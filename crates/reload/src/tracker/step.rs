@@ -5,20 +5,19 @@ use std::time::{Duration, Instant};
 use pawl_rollout::{Progress, has_old_pods, progress, stamp};
 use pawl_runtime::{clock::Now, events::Notice};
 
-use super::{Report, Step, Tracker, World, Write};
+use super::{Report, Step, Tracker, World, Write, draft::Draft, hot::hot_sources, writer::Effect};
 use crate::{
     compare::{Comparer, Comparison},
-    decide::{Case, Decision, Wait, decide},
+    decide::{Decision, Wait},
     following::{self, Outcome},
-    notices,
+    hot::Switch,
+    notices::{self, MOST_NAMED},
     pending::{Pending, recent_restarts},
-    receipt::{Entries, Receipt, Restart, Stored},
+    receipt::{Receipt, Stored},
 };
 
 /// Events last an hour by default. The Event of an older restart may be missing because it has expired.
 const EVENT_IS_RECENT: Duration = Duration::from_secs(30 * 60);
-/// Changed sources named in a receipt and an Event.
-const MOST_CAUSES: usize = 10;
 
 impl Step {
     fn wake_by(&mut self, at: Option<Instant>) {
@@ -84,62 +83,91 @@ impl Tracker {
     }
 
     fn next_write(&mut self, world: &World, now: Now, may_roll: bool, step: &mut Step) -> Option<Write> {
-        let stored = self.stored();
-        if matches!(stored, Stored::Newer(_)) {
+        let (stored, known) = (self.stored(), self.receipt());
+        if matches!(stored, Stored::Newer(_)) || self.awaits_policy(known.as_ref(), world, now, step) {
             return None;
         }
-        if !self.consumer.rules.opts_in() {
+        if !self.consumer.opts_in() && !self.is_being_released(known.as_ref()) {
             // A receipt left behind would cause a restart when the workload opts in again.
             self.forget();
-            let removal = Write { receipt: None, stamp: None, settles: false };
+            let removal = Write { receipt: None, stamp: None, switch: None, effect: Effect::Record };
             return (matches!(stored, Stored::Valid(_)) && !world.dry_run).then_some(removal);
         }
-        let known = self.receipt();
         let is_stored = known.as_ref().is_some_and(|known| world.dry_run || stored == Stored::Valid(known.clone()));
         let mut receipt =
             known.unwrap_or_else(|| Receipt::empty(&self.consumer.workload.uid, world.keyring.current().id()));
         let (consumer, fresh_after) = (&self.consumer, self.fresh_after);
-        let comparison =
+        let mut comparison =
             Comparer { consumer, receipt: &receipt, sources: &world.sources, keyring: &world.keyring, fresh_after }
                 .compare();
         step.reads = comparison.unread.iter().chain(&comparison.outdated).cloned().collect();
         if !comparison.unread.is_empty() {
             return None;
         }
+        self.give_up_on_reverted_switch(&mut comparison, world);
         let is_current = self.adopt(&mut receipt, &comparison, world) && is_stored;
+        self.is_conformant = is_current && comparison.switch.is_none();
         let earlier = self.pending.take().map(|pending| *pending);
         self.pending =
             Pending::update(earlier, &comparison, &self.consumer.workload, &world.pods, now.instant).map(Box::new);
+        self.drop_outdated_job(&comparison);
 
         let draft = Draft { tracker: self, receipt: &receipt, comparison: &comparison, world, now };
+        let mut is_hot_reloaded = false;
         match draft.decision(may_roll) {
-            Some(Decision::Restart) => Some(draft.restart()),
-            Some(Decision::AlreadyRolled) if !comparison.changed.is_empty() => Some(draft.already_rolled()),
-            decision => {
-                let write = (!is_current).then(|| draft.write(comparison.kept.clone(), None));
-                match decision {
-                    Some(Decision::Wait(wait)) => self.wait(wait, &receipt, now, step),
-                    _ => {
-                        self.clear_pending();
-                        self.redoing = false;
-                    }
-                }
-                write
+            Some(Decision::Restart) => return Some(draft.restart()),
+            Some(Decision::AlreadyRolled) if !comparison.changed.is_empty() => return Some(draft.already_rolled()),
+            Some(Decision::Wait(wait)) => {
+                is_hot_reloaded =
+                    wait.allows_hot_reload() && self.drive_hot_reload(&comparison, world, now.instant, step);
+                self.wait(wait, &receipt, now, step);
+            }
+            Some(Decision::AlreadyRolled | Decision::Undone) | None => {
+                self.clear_pending();
+                self.redoing = false;
             }
         }
+        let draft = Draft { tracker: self, receipt: &receipt, comparison: &comparison, world, now };
+        if is_hot_reloaded {
+            Some(draft.hot_reloaded(hot_sources(self, &comparison)))
+        } else {
+            (!is_current).then(|| draft.record())
+        }
+    }
+
+    /// Whether a policy may govern it that this instance has not seen. Acting without it could cost a rollout.
+    fn awaits_policy(&self, receipt: Option<&Receipt>, world: &World, now: Now, step: &mut Step) -> bool {
+        let recorded = receipt.and_then(|receipt| receipt.policy.as_deref());
+        if !world.policies.knows(&self.consumer.workload.id.namespace) {
+            return recorded.is_some() || self.consumer.announced.is_some();
+        }
+        let until =
+            self.policy_awaited_until.filter(|until| *until > now.instant && recorded != self.consumer.policy_mark());
+        step.wake_by(until);
+        until.is_some()
+    }
+
+    /// Whether the variable of a policy that is gone has yet to be taken out of its pods.
+    fn is_being_released(&self, receipt: Option<&Receipt>) -> bool {
+        let was_switch = receipt.and_then(|it| it.restart.as_ref()).is_some_and(|restart| restart.cause.is_empty());
+        (was_switch && self.is_rolling()) || Switch::needed(&self.consumer, &Default::default()).is_some()
     }
 
     /// Takes new sources into the receipt in force at once, so that a change is seen even if writing that takes long.
     /// Returns whether there was nothing to take.
     fn adopt(&mut self, receipt: &mut Receipt, comparison: &Comparison, world: &World) -> bool {
-        let key = world.keyring.current().id();
-        if self.receipt.is_some() && comparison.kept == receipt.sources && receipt.key == key {
+        let (key, policy) = (world.keyring.current().id(), self.consumer.policy_mark().map(String::from));
+        if self.receipt.is_some()
+            && comparison.kept == receipt.sources
+            && receipt.key == key
+            && receipt.policy == policy
+        {
             return true;
         }
         let key_lost = comparison.key_lost.then(|| notices::key_lost(&receipt.key));
         let warnings = key_lost.into_iter().chain(self.stale_at_adoption(comparison, world));
         self.reports.extend(warnings.map(Report::Notice));
-        (receipt.key, receipt.sources) = (key.to_owned(), comparison.kept.clone());
+        (receipt.key, receipt.policy, receipt.sources) = (key.to_owned(), policy, comparison.kept.clone());
         self.receipt = Some(receipt.text());
         false
     }
@@ -147,10 +175,10 @@ impl Tracker {
     fn stale_at_adoption(&self, comparison: &Comparison, world: &World) -> Option<Notice> {
         let workload = &self.consumer.workload;
         // Pods that do not run yet, or are about to be replaced, will read the present data.
-        let stay = workload.available > 0 && comparison.changed.is_empty();
+        let stay = workload.available > 0 && comparison.changed.is_empty() && comparison.switch.is_none();
         let oldest = world.pods.staying(workload).iter().map(|pod| pod.created.second).min().filter(|_| stay)?;
         let newer = comparison.adopted.iter().filter(|(_, written)| *written > oldest);
-        let sources = notices::list(newer.map(|(id, _)| id).take(MOST_CAUSES));
+        let sources = notices::list(newer.map(|(id, _)| id).take(MOST_NAMED));
         (!sources.is_empty()).then(|| notices::stale_at_adoption(&sources))
     }
 
@@ -168,50 +196,5 @@ impl Tracker {
             }
             _ => {}
         }
-    }
-}
-
-/// Turns a comparison into a decision and a write.
-struct Draft<'a> {
-    tracker: &'a Tracker,
-    receipt: &'a Receipt,
-    comparison: &'a Comparison,
-    world: &'a World,
-    now: Now,
-}
-
-impl Draft<'_> {
-    fn decision(&self, may_roll: bool) -> Option<Decision> {
-        let Self { tracker, receipt, comparison, world, now } = *self;
-        let (workload, template_edit) = (&tracker.consumer.workload, tracker.template_edit);
-        let (pending, pods, settings) = (tracker.pending.as_deref()?, &world.pods, &world.settings);
-        Some(decide(&Case { workload, receipt, comparison, pending, template_edit, pods, settings, now, may_roll }))
-    }
-
-    fn restart(&self) -> Write {
-        let stamp = stamp::next(self.now.time, self.tracker.consumer.workload.stamp.as_deref());
-        let sources = self.tracker.pending.iter().flat_map(|pending| &pending.sources);
-        let cause = sources.take(MOST_CAUSES).map(ToString::to_string).collect();
-        let mut recent = Vec::new();
-        if self.world.settings.flap_limit > 0 {
-            recent = recent_restarts(self.receipt, self.now);
-            recent.push(self.now.time.as_second());
-        }
-        let restart = Restart { stamp, cause, recent, ..self.receipt.restart.clone().unwrap_or_default() };
-        Write { settles: true, ..self.write(self.comparison.settled(), Some(restart)) }
-    }
-
-    fn already_rolled(&self) -> Write {
-        Write { settles: true, ..self.write(self.comparison.settled(), None) }
-    }
-
-    fn write(&self, sources: Entries, restart: Option<Restart>) -> Write {
-        let mut next = self.receipt.clone();
-        // A dry run's receipts must not outrank those that a real instance writes.
-        next.serial = next.serial.saturating_add(u64::from(!self.world.dry_run));
-        next.sources = sources;
-        let stamp = restart.as_ref().map(|restart| restart.stamp.as_str().into());
-        next.restart = restart.or(next.restart);
-        Write { receipt: Some(next.text()), stamp, settles: false }
     }
 }

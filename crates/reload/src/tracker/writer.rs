@@ -4,9 +4,9 @@ use std::time::{Duration, Instant};
 
 use pawl_api::annotations::RECEIPT;
 use pawl_rollout::Edit;
-use pawl_runtime::{Error, backoff::Backoff, client::Patch};
+use pawl_runtime::{Error, backoff::Backoff, client::Patch, events::Notice};
 
-use crate::consumer::Consumer;
+use crate::{consumer::Consumer, hot::Switch, source::SourceId};
 
 /// A write that is undone within this time was undone by a machine.
 const REFLEX: Duration = Duration::from_secs(10);
@@ -19,8 +19,20 @@ pub(crate) struct Write {
     /// `None` removes it.
     pub(crate) receipt: Option<Box<str>>,
     pub(crate) stamp: Option<Box<str>>,
-    /// Whether it ends the pending change.
-    pub(super) settles: bool,
+    /// Only together with a stamp.
+    pub(super) switch: Option<Switch>,
+    pub(super) effect: Effect,
+}
+
+/// What a write means for the pending change.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Effect {
+    /// Nothing.
+    Record,
+    /// It ends it.
+    Settle,
+    /// It ends these sources' part in it.
+    HotReload { sources: Vec<SourceId>, is_confirmed: bool, notice: Notice },
 }
 
 impl Write {
@@ -28,7 +40,8 @@ impl Write {
     pub(crate) fn patch(&self, consumer: &Consumer) -> Patch {
         let edit = Edit::of(&consumer.workload);
         let edit = edit.swap_annotation(RECEIPT, consumer.receipt.as_deref(), self.receipt.as_deref());
-        self.stamp.iter().fold(edit, |edit, stamp| edit.stamp(stamp)).into_patch()
+        let edit = self.stamp.iter().fold(edit, |edit, stamp| edit.stamp(stamp));
+        self.switch.iter().fold(edit, |edit, switch| switch.apply(edit)).into_patch()
     }
 }
 
@@ -62,7 +75,7 @@ impl Writer {
 
     /// The earliest time for `write`, if there is one.
     pub(super) fn not_before(&self, write: &Write) -> Option<Instant> {
-        let strikes = self.strikes.checked_sub(STRIKES).filter(|_| write.stamp.is_none());
+        let strikes = self.strikes.checked_sub(STRIKES).filter(|_| write.effect == Effect::Record);
         let truce = strikes.map(|excess| Duration::from_secs((30 << excess.min(5)).min(600)));
         let after_truce = self.last_applied.zip(truce).map(|(applied, truce)| applied + truce);
         self.retry.map(|retry| retry.at).max(after_truce)

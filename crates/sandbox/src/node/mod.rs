@@ -3,11 +3,14 @@
 
 mod pod;
 mod sources;
+mod volumes;
 
 use std::{
-    collections::{HashMap, HashSet},
-    path::Path,
-    sync::{Arc, Mutex, PoisonError, atomic::AtomicU32},
+    any::Any,
+    collections::{BTreeMap, HashMap, HashSet},
+    net::Ipv4Addr,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::AtomicU32},
     thread::JoinHandle,
     time::Duration,
 };
@@ -30,22 +33,50 @@ const NAME: &str = "sandbox";
 /// A pod that starts with this value in any Secret or ConfigMap that it uses never becomes ready.
 pub const CRASH: &str = "crash";
 
+/// While a pod has this annotation its volumes are not synced, as when its kubelet lags.
+pub const FROZEN: &str = "sandbox.pawl.dev/frozen";
+
+/// What a program gets in place of a container.
+pub struct Start {
+    /// The pod's own loopback address.
+    pub address: Ipv4Addr,
+    /// The folder that stands for `/`, with the first container's volumes in it.
+    pub root: PathBuf,
+    /// The first container's variables that have a literal value.
+    pub variables: BTreeMap<String, String>,
+}
+
+type Image = Arc<dyn Fn(&Start) -> Result<Box<dyn Any + Send>> + Send + Sync>;
+
+/// What the node's owner and its thread share.
+#[derive(Default)]
+struct Shared {
+    started_with: Mutex<HashMap<String, Values>>,
+    images: Mutex<HashMap<String, Image>>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// How the node behaves.
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
     /// Whether a starting pod reads its Secrets and ConfigMaps, and waits for missing ones.
     pub read_sources: bool,
+    /// How often volumes are synced when their pod does not change.
+    pub sync_period: Duration,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { read_sources: true }
+        Self { read_sources: true, sync_period: Duration::from_secs(60) }
     }
 }
 
 /// The node. It runs on a thread of its own, so that it outlives any one test's runtime.
 pub struct Node {
-    started_with: Arc<Mutex<HashMap<String, Values>>>,
+    shared: Arc<Shared>,
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
 
@@ -53,25 +84,28 @@ pub struct Node {
 struct Kubelet {
     client: Client,
     options: Options,
-    started_with: Arc<Mutex<HashMap<String, Values>>>,
-    addresses: AtomicU32,
+    shared: Arc<Shared>,
+    pods_dir: PathBuf,
+    next_address: AtomicU32,
     turns: Semaphore,
 }
 
 impl Node {
-    pub(crate) async fn start(kubeconfig: &Path, options: Options) -> Result<Self> {
+    pub(crate) async fn start(kubeconfig: &Path, pods_dir: PathBuf, options: Options) -> Result<Self> {
         let (stop, stopped) = oneshot::channel();
         let (report, registered) = oneshot::channel();
-        let started_with = Arc::<Mutex<_>>::default();
-        let (kubeconfig, shared) = (kubeconfig.to_owned(), started_with.clone());
+        let ours = Arc::<Shared>::default();
+        let (kubeconfig, shared) = (kubeconfig.to_owned(), ours.clone());
+        // A random block of 127.0.0.0/8, so that the pods of two sandboxes can listen on the same port.
+        let next_address = AtomicU32::new(0x7f01_0001 + getrandom::u32()? % 0x00fd_0000);
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let life = async move {
             match register(&kubeconfig).await {
                 Err(error) => drop(report.send(Err(error))),
                 Ok(client) => {
                     let _ = report.send(Ok(()));
-                    let (addresses, turns) = (AtomicU32::new(0), Semaphore::new(16));
-                    run(Arc::new(Kubelet { client, options, started_with: shared, addresses, turns })).await;
+                    let turns = Semaphore::new(16);
+                    run(Arc::new(Kubelet { client, options, shared, pods_dir, next_address, turns })).await;
                 }
             }
         };
@@ -83,14 +117,24 @@ impl Node {
                 }
             });
         });
-        let node = Self { started_with, running: Some((stop, thread)) };
+        let node = Self { shared: ours, running: Some((stop, thread)) };
         registered.await?.context("registering the simulated node")?;
         Ok(node)
     }
 
+    /// Runs `program` for each pod whose first container has this image, until the pod is deleted and drops what
+    /// `program` returned. Such a pod gets its volumes projected, and its `tcpSocket` readiness probe is made.
+    pub fn install_image<T: Send + 'static>(
+        &self,
+        image: &str,
+        program: impl Fn(&Start) -> Result<T> + Send + Sync + 'static,
+    ) {
+        lock(&self.shared.images).insert(image.to_owned(), Arc::new(move |start| Ok(Box::new(program(start)?))));
+    }
+
     /// The value that `pod` read at its start, for a `source` such as `secret/db` or `configmap/app`.
     pub fn value_in(&self, pod: &Pod, source: &str, key: &str) -> Option<String> {
-        let started_with = self.started_with.lock().unwrap_or_else(PoisonError::into_inner);
+        let started_with = lock(&self.shared.started_with);
         let value = started_with.get(pod.metadata.uid.as_ref()?)?.get(source)?.get(key)?;
         Some(String::from_utf8_lossy(value).into_owned())
     }

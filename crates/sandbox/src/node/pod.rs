@@ -1,66 +1,121 @@
 //! The life of one pod on the simulated node.
 
 use std::{
+    any::Any,
+    collections::BTreeMap,
     net::Ipv4Addr,
-    sync::{Arc, PoisonError, atomic::Ordering},
+    sync::{Arc, atomic::Ordering},
     time::Duration,
 };
 
 use anyhow::Result;
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::{api::core::v1::Pod, apimachinery::pkg::util::intstr::IntOrString};
 use kube::{
     Api, ResourceExt,
     api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions},
 };
 use serde_json::{Value, json};
-use tokio::sync::watch;
+use tokio::{net::TcpStream, sync::watch, time::Instant};
 
-use super::{CRASH, Kubelet, NAME, sources};
+use super::{CRASH, FROZEN, Kubelet, NAME, Start, lock, sources, volumes::Mounts};
 
-const RETRY: Duration = Duration::from_millis(200);
+const RETRY: Duration = Duration::from_millis(100);
+
+/// A pod that has started.
+struct Running {
+    address: Ipv4Addr,
+    is_healthy: bool,
+    is_reported: bool,
+    /// Only a pod with a program has volumes. The program ends before they go.
+    program: Option<(Box<dyn Any + Send>, Mounts)>,
+    /// The annotations at the last sync of its volumes, and the time of the next.
+    synced: (BTreeMap<String, String>, Instant),
+}
 
 /// Moves the pod along until it is gone.
 pub(super) async fn tend(kubelet: Arc<Kubelet>, mut changes: watch::Receiver<Pod>) {
-    let mut started = false;
+    let mut running = None;
     loop {
         let outcome = {
             let _turn = kubelet.turns.acquire().await;
             let pod = changes.borrow_and_update().clone();
-            step(&kubelet, &pod, &mut started).await
+            step(&kubelet, &pod, &mut running).await
         };
+        let next_sync = running.as_ref().filter(|it| it.program.is_some()).map(|it| it.synced.1);
+        let wake = if outcome.is_err() { Some(Instant::now() + RETRY) } else { next_sync };
         tokio::select! {
             changed = changes.changed() => if changed.is_err() { return },
-            () = tokio::time::sleep(RETRY), if outcome.is_err() => {}
+            () = tokio::time::sleep_until(wake.unwrap_or_else(Instant::now)), if wake.is_some() => {}
         }
     }
 }
 
-async fn step(kubelet: &Kubelet, pod: &Pod, started: &mut bool) -> Result<()> {
+async fn step(kubelet: &Kubelet, pod: &Pod, running: &mut Option<Running>) -> Result<()> {
     let pods: Api<Pod> = Api::namespaced(kubelet.client.clone(), &pod.namespace().unwrap_or_default());
     let name = pod.name_any();
     if pod.metadata.deletion_timestamp.is_some() {
+        *running = None;
         if pod.metadata.deletion_grace_period_seconds != Some(0) {
             let this_pod = Preconditions { uid: pod.uid(), resource_version: None };
             pods.delete(&name, &DeleteParams::default().grace_period(0).preconditions(this_pod)).await?;
         }
-    } else if pod.spec.as_ref().is_some_and(|spec| spec.node_name.is_none()) {
+        return Ok(());
+    }
+    if pod.spec.as_ref().is_some_and(|spec| spec.node_name.is_none()) {
         let binding = json!({"metadata": {"name": name, "uid": pod.uid()}, "target": {"kind": "Node", "name": NAME}});
         pods.create_subresource::<_, Value>("binding", &name, &PostParams::default(), &binding).await?;
-    } else if !*started {
-        let values =
-            if kubelet.options.read_sources { sources::read(&kubelet.client, pod).await? } else { Default::default() };
-        let ready = !values.values().flat_map(|data| data.values()).any(|value| value == CRASH.as_bytes());
-        let uid = pod.uid().unwrap_or_default();
-        kubelet.started_with.lock().unwrap_or_else(PoisonError::into_inner).insert(uid, values);
-        // From 127.1.0.1 on, clear of the addresses that the machine's own services use.
-        let address = Ipv4Addr::from(0x7f01_0001 + kubelet.addresses.fetch_add(1, Ordering::Relaxed));
-        pods.patch_status(&name, &PatchParams::default(), &Patch::Merge(running(pod, address, ready))).await?;
-        *started = true;
+        return Ok(());
+    }
+    let running = match running {
+        Some(running) => running,
+        None => running.insert(start(kubelet, pod).await?),
+    };
+    if !running.is_reported {
+        if let Some(port) = probed_port(pod).filter(|_| running.program.is_some()) {
+            TcpStream::connect((running.address, port)).await?;
+        }
+        pods.patch_status(&name, &PatchParams::default(), &Patch::Merge(status(pod, running))).await?;
+        running.is_reported = true;
+    }
+    let is_due = *pod.annotations() != running.synced.0 || Instant::now() >= running.synced.1;
+    if let Some((_, mounts)) = running.program.as_mut().filter(|_| is_due) {
+        if !pod.annotations().contains_key(FROZEN) {
+            mounts.sync(pod, &sources::read(&kubelet.client, pod).await?)?;
+        }
+        running.synced = (pod.annotations().clone(), Instant::now() + kubelet.options.sync_period);
     }
     Ok(())
 }
 
-fn running(pod: &Pod, address: Ipv4Addr, ready: bool) -> Value {
+async fn start(kubelet: &Kubelet, pod: &Pod) -> Result<Running> {
+    let values =
+        if kubelet.options.read_sources { sources::read(&kubelet.client, pod).await? } else { Default::default() };
+    let is_healthy = !values.values().flat_map(|data| data.values()).any(|value| value == CRASH.as_bytes());
+    let (uid, address) =
+        (pod.uid().unwrap_or_default(), Ipv4Addr::from(kubelet.next_address.fetch_add(1, Ordering::Relaxed)));
+    let container = pod.spec.as_ref().and_then(|spec| spec.containers.first());
+    let image = container.and_then(|container| lock(&kubelet.shared.images).get(container.image.as_ref()?).cloned());
+    let mut program = None;
+    if let Some(image) = image {
+        let mut mounts = Mounts::new(kubelet.pods_dir.join(&uid));
+        mounts.sync(pod, &values)?;
+        let variables = container.into_iter().flat_map(|container| container.env.iter().flatten());
+        let variables = variables.filter_map(|it| Some((it.name.clone(), it.value.clone()?))).collect();
+        program = Some((image(&Start { address, root: mounts.root.clone(), variables })?, mounts));
+    }
+    lock(&kubelet.shared.started_with).insert(uid, values);
+    let synced = (pod.annotations().clone(), Instant::now() + kubelet.options.sync_period);
+    Ok(Running { address, is_healthy, is_reported: false, program, synced })
+}
+
+fn probed_port(pod: &Pod) -> Option<u16> {
+    match &pod.spec.as_ref()?.containers.first()?.readiness_probe.as_ref()?.tcp_socket.as_ref()?.port {
+        IntOrString::Int(port) => (*port).try_into().ok(),
+        IntOrString::String(_) => None,
+    }
+}
+
+fn status(pod: &Pod, &Running { address, is_healthy: ready, .. }: &Running) -> Value {
     let now = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
     let condition = |kind: &str, holds: bool| json!({"type": kind, "status": if holds { "True" } else { "False" }, "lastTransitionTime": now});
     let containers = pod.spec.iter().flat_map(|spec| &spec.containers).map(|container| {

@@ -1,0 +1,23 @@
+//! The names that Kubernetes allows.
+
+/// Whether `name` can be the name of a Secret, a ConfigMap or most other objects (a DNS subdomain).
+pub fn is_valid_name(name: &str) -> bool {
+    let is_label = |label: &str| {
+        !label.is_empty()
+            && !label.starts_with('-')
+            && !label.ends_with('-')
+            && label.bytes().all(|it| it.is_ascii_lowercase() || it.is_ascii_digit() || it == b'-')
+    };
+    name.len() <= 253 && name.split('.').all(is_label)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn knows_a_valid_name() {
+        assert!(["a", "a-b.c", "0"].iter().all(|name| is_valid_name(name)));
+        assert!(!["", ".", "..", "A", "a/b", "-a", "a..b", &"a".repeat(254)].iter().any(|name| is_valid_name(name)));
+    }
+}

@@ -1,0 +1,157 @@
+//! Kubernetes label selectors, with the bounds that a CRD's rules need.
+
+use std::{collections::BTreeMap, fmt};
+
+use kube::KubeSchema;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// A label selector. All its parts must hold, so an empty one selects everything.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+pub struct Selector {
+    /// Labels that must have these values.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(extend("maxProperties" = 32))]
+    pub match_labels: BTreeMap<String, String>,
+    /// Further requirements.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub match_expressions: Vec<Requirement>,
+}
+
+/// A requirement on one label.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, KubeSchema)]
+#[x_kube(validation = Rule::new("(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)")
+    .message("In and NotIn need values; Exists and DoesNotExist take none"))]
+pub struct Requirement {
+    /// The label's key.
+    #[schemars(length(max = 317))]
+    pub key: String,
+    /// How to test it.
+    pub operator: Operator,
+    /// The values for `In` and `NotIn`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64), inner(length(max = 63)))]
+    pub values: Vec<String>,
+}
+
+/// How a requirement tests its label.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[allow(missing_docs, reason = "the names are Kubernetes' own")]
+pub enum Operator {
+    In,
+    NotIn,
+    Exists,
+    DoesNotExist,
+}
+
+/// An object's labels in one allocation: `key=value,key=value`. No label can hold either separator.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Labels(Box<str>);
+
+impl Labels {
+    /// Packs `labels`.
+    pub fn new(labels: &BTreeMap<String, String>) -> Self {
+        Self(labels.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(",").into())
+    }
+
+    fn get(&self, key: &str) -> Option<&str> {
+        self.0.split(',').find_map(|pair| pair.strip_prefix(key)?.strip_prefix('='))
+    }
+}
+
+fn is_label_value(text: &str) -> bool {
+    let is_inner = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
+    let ends = [text.bytes().next(), text.bytes().next_back()];
+    text.len() <= 63 && text.bytes().all(is_inner) && ends.iter().flatten().all(u8::is_ascii_alphanumeric)
+}
+
+fn is_label_key(text: &str) -> bool {
+    let (prefix, name) = text.split_once('/').unwrap_or(("a", text));
+    crate::names::is_valid_name(prefix) && !name.is_empty() && is_label_value(name)
+}
+
+impl Selector {
+    /// Whether it selects an object with these labels.
+    pub fn matches(&self, labels: &Labels) -> bool {
+        let holds = |requirement: &Requirement| {
+            let value = labels.get(&requirement.key);
+            let is_listed = value.is_some_and(|value| requirement.values.iter().any(|it| it == value));
+            match requirement.operator {
+                Operator::In => is_listed,
+                Operator::NotIn => !is_listed,
+                Operator::Exists => value.is_some(),
+                Operator::DoesNotExist => value.is_none(),
+            }
+        };
+        self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
+            && self.match_expressions.iter().all(holds)
+    }
+
+    /// Refuses keys and values that no label can have, which would also change the meaning of the text form.
+    pub fn validate(&self) -> Result<(), String> {
+        let mut keys = self.match_labels.keys().chain(self.match_expressions.iter().map(|it| &it.key));
+        let mut values = self.match_labels.values().chain(self.match_expressions.iter().flat_map(|it| &it.values));
+        match (keys.find(|key| !is_label_key(key)), values.find(|value| !is_label_value(value))) {
+            (Some(key), _) => Err(format!("{key:?} is not a label's key")),
+            (_, Some(value)) => Err(format!("{value:?} is not a label's value")),
+            (None, None) => Ok(()),
+        }
+    }
+}
+
+/// The text form, as in `kubectl get -l`.
+impl fmt::Display for Selector {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let expressions = self.match_expressions.iter().map(|Requirement { key, operator, values }| match operator {
+            Operator::In => format!("{key} in ({})", values.join(",")),
+            Operator::NotIn => format!("{key} notin ({})", values.join(",")),
+            Operator::Exists => key.clone(),
+            Operator::DoesNotExist => format!("!{key}"),
+        });
+        let labels = self.match_labels.iter().map(|(key, value)| format!("{key}={value}"));
+        out.write_str(&labels.chain(expressions).collect::<Vec<_>>().join(","))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn selects_as_kubernetes_does() {
+        let selector: Selector = from_value(json!({"matchLabels": {"app": "a"}, "matchExpressions": [
+            {"key": "tier", "operator": "In", "values": ["x", "y"]},
+            {"key": "zone", "operator": "NotIn", "values": ["z"]},
+            {"key": "on", "operator": "Exists"},
+            {"key": "off", "operator": "DoesNotExist"},
+        ]}))
+        .unwrap();
+        assert_eq!(selector.to_string(), "app=a,tier in (x,y),zone notin (z),on,!off");
+        let matches = |extra: serde_json::Value| {
+            let mut labels: BTreeMap<String, String> =
+                from_value(json!({"app": "a", "tier": "y", "on": "", "offer": "1"})).unwrap();
+            labels.extend(from_value::<BTreeMap<_, _>>(extra).unwrap());
+            selector.matches(&Labels::new(&labels))
+        };
+        assert!(matches(json!({})) && matches(json!({"zone": "w"})));
+        assert!(
+            ![json!({"app": "ab"}), json!({"tier": ""}), json!({"zone": "z"}), json!({"off": ""})]
+                .into_iter()
+                .any(matches)
+        );
+        assert!(Selector::default().matches(&Labels::default()));
+    }
+
+    #[test]
+    fn refuses_text_that_would_change_its_meaning() {
+        let validate =
+            |key: &str, value: &str| from_value::<Selector>(json!({"matchLabels": {key: value}})).unwrap().validate();
+        assert_eq!(validate("example.com/a_b", ""), Ok(()));
+        assert!(validate("a", "b,c=d").is_err() && validate("!a", "b").is_err() && validate("", "b").is_err());
+    }
+}

@@ -1,0 +1,143 @@
+//! Answers Pawl's question, "have you loaded these files?", from memory alone.
+
+use std::{
+    collections::BTreeMap,
+    path::Path,
+    sync::{Arc, Mutex, PoisonError},
+    time::{Duration, Instant},
+};
+
+use hmac::{Hmac, KeyInit, Mac};
+use serde::Deserialize;
+use sha2::Sha256;
+
+use crate::{Hot, hot::Loaded};
+
+/// Where Pawl POSTs its question.
+pub const PATH: &str = "/pawl/v1/confirm";
+/// The header of a yes.
+pub const CONFIRMED_HEADER: &str = "Pawl-Confirmed";
+/// A longer question is refused. Read no more than one byte past this.
+pub const MAX_QUESTION_BYTES: usize = 64 << 10;
+
+/// Each question tests one guess at a credential, so they are rationed: ten at once, then five a second.
+const BURST: u32 = 10;
+const SPACING: Duration = Duration::from_millis(200);
+
+/// The response to send. It has no body.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Answer {
+    /// 204 is yes and 409 is not yet; 400, 413, 422 and 429 refuse the question.
+    pub status: u16,
+    /// With 204, the value of the header [`CONFIRMED_HEADER`].
+    pub confirmed: Option<String>,
+}
+
+impl Answer {
+    pub(crate) fn no(status: u16) -> Self {
+        Self { status, confirmed: None }
+    }
+}
+
+/// Answers for some [`Hot`] values. Clones share their rate limit.
+#[derive(Clone, Default)]
+pub struct Confirmer {
+    mounts: Vec<Arc<Loaded>>,
+    /// When the questions so far will have been paid for.
+    paid_at: Arc<Mutex<Option<Instant>>>,
+}
+
+#[derive(Deserialize)]
+struct Question {
+    nonce: String,
+    files: BTreeMap<String, Option<String>>,
+}
+
+/// A file's path, and the HMAC that it should have, or `None` if it should not exist.
+type Expectation = (String, Option<[u8; 32]>);
+
+impl Confirmer {
+    /// A confirmer that serves no folder yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Also answers for the folder of `hot`.
+    #[must_use]
+    pub fn with<T>(mut self, hot: &Hot<T>) -> Self {
+        self.mounts.push(hot.loaded.clone());
+        self
+    }
+
+    /// Answers the body of a POST to [`PATH`]. Call it from a route of your web framework; it does not block.
+    pub fn answer(&self, body: &[u8]) -> Answer {
+        if body.len() > MAX_QUESTION_BYTES {
+            return Answer::no(413);
+        }
+        let Some((nonce, expectations)) = parse(body) else { return Answer::no(400) };
+        if expectations.iter().any(|(path, _)| self.serving(path).next().is_none()) {
+            return Answer::no(422);
+        }
+        if !self.admit(Instant::now()) {
+            return Answer::no(429);
+        }
+        // No early exit: the time taken must not tell which file differed.
+        let differing = expectations.iter().filter(|expectation| !self.holds(&nonce, expectation)).count();
+        if differing == 0 { Answer { status: 204, confirmed: Some(nonce) } } else { Answer::no(409) }
+    }
+
+    /// The innermost folders that `path` lies in, each with its name there.
+    fn serving<'a>(&'a self, path: &'a str) -> impl Iterator<Item = (&'a Loaded, &'a str)> {
+        let within = move |loaded: &'a Arc<Loaded>| {
+            Some((&**loaded, Path::new(path).strip_prefix(&loaded.mount).ok()?.to_str()?))
+        };
+        let found = move || self.mounts.iter().filter_map(within).filter(|(_, name)| !name.is_empty());
+        let shortest = found().map(|(_, name)| name.len()).min();
+        found().filter(move |(_, name)| Some(name.len()) == shortest)
+    }
+
+    fn holds(&self, nonce: &str, (path, expected): &Expectation) -> bool {
+        self.serving(path).all(|(loaded, name)| match (loaded.files.load().bytes(name), expected) {
+            (Some(content), Some(expected)) => Hmac::<Sha256>::new_from_slice(nonce.as_bytes())
+                .is_ok_and(|mac| mac.chain_update(content).verify_slice(expected).is_ok()),
+            (content, expected) => content.is_none() && expected.is_none(),
+        })
+    }
+
+    fn admit(&self, now: Instant) -> bool {
+        let mut paid_at = self.paid_at.lock().unwrap_or_else(PoisonError::into_inner);
+        let next = paid_at.map_or(now, |paid_at| paid_at.max(now)) + SPACING;
+        let is_admitted = next <= now + SPACING * BURST;
+        if is_admitted {
+            *paid_at = Some(next);
+        }
+        is_admitted
+    }
+}
+
+fn parse(body: &[u8]) -> Option<(String, Vec<Expectation>)> {
+    // serde would also take an array for a struct.
+    let Question { nonce, files } =
+        serde_json::from_slice(body).ok().filter(|_| body.trim_ascii_start().starts_with(b"{"))?;
+    // The nonce goes into a header.
+    let is_nonce = (1..=128).contains(&nonce.len()) && nonce.bytes().all(|byte| byte.is_ascii_graphic());
+    let expectation = |(path, digest): (String, Option<String>)| {
+        let is_plain = path.strip_prefix('/')?.split('/').all(|part| !matches!(part, "" | "." | ".."));
+        let digest = digest.map(hex::FromHex::from_hex).transpose().ok()?;
+        is_plain.then_some((path, digest))
+    };
+    let expectations: Vec<Expectation> = files.into_iter().map(expectation).collect::<Option<_>>()?;
+    (is_nonce && !expectations.is_empty()).then_some((nonce, expectations))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn admits_a_burst_and_then_five_a_second() {
+        let (confirmer, start) = (Confirmer::new(), Instant::now());
+        let admitted = |seconds| (0..100).filter(|_| confirmer.admit(start + Duration::from_secs(seconds))).count();
+        assert_eq!([admitted(0), admitted(1), admitted(60)], [10, 5, 10]);
+    }
+}

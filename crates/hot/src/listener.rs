@@ -1,0 +1,130 @@
+//! A port for Pawl's question alone, for services that have no web framework or keep it off their public port.
+
+use std::{
+    io::{self, Read, Write},
+    net::{Shutdown, SocketAddr, TcpListener, TcpStream, ToSocketAddrs},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    thread,
+    time::{Duration, Instant},
+};
+
+use crate::{Answer, CONFIRMED_HEADER, Confirmer, MAX_QUESTION_BYTES, PATH};
+
+const MAX_CONNECTIONS: usize = 16;
+const MAX_HEAD_BYTES: usize = 8 << 10;
+/// For a whole exchange, so that a slow caller cannot keep its place.
+const DEADLINE: Duration = Duration::from_secs(2);
+
+/// The port that [`Confirmer::listen`] has opened. It stays open if this is dropped.
+#[derive(Debug)]
+pub struct Listener {
+    address: SocketAddr,
+    closed: Arc<AtomicBool>,
+}
+
+impl Listener {
+    /// Where it listens.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Closes the port.
+    pub fn close(self) {
+        self.closed.store(true, Ordering::SeqCst);
+        // Wakes the thread that waits for a connection.
+        let _ = TcpStream::connect_timeout(&self.address, DEADLINE);
+    }
+}
+
+impl Confirmer {
+    /// Answers on a port of its own, from a background thread.
+    pub fn listen(self, address: impl ToSocketAddrs) -> io::Result<Listener> {
+        let socket = TcpListener::bind(address)?;
+        let listener = Listener { address: socket.local_addr()?, closed: Arc::default() };
+        let (closed, confirmer) = (listener.closed.clone(), Arc::new(self));
+        thread::Builder::new().name("pawl-confirm".into()).spawn(move || {
+            for stream in socket.incoming().take_while(|_| !closed.load(Ordering::SeqCst)) {
+                match stream {
+                    // Each connection's thread holds one reference.
+                    Ok(stream) if Arc::strong_count(&confirmer) <= MAX_CONNECTIONS => {
+                        let confirmer = confirmer.clone();
+                        let _ = thread::Builder::new().spawn(move || serve(&confirmer, stream));
+                    }
+                    Ok(_) => {}
+                    // Out of file descriptors, most likely.
+                    Err(_) => thread::sleep(Duration::from_millis(100)),
+                }
+            }
+        })?;
+        Ok(listener)
+    }
+}
+
+struct Connection {
+    stream: TcpStream,
+    received: Vec<u8>,
+    deadline: Instant,
+}
+
+impl Connection {
+    fn read_more(&mut self) -> io::Result<()> {
+        let mut chunk = [0; 4096];
+        // A timeout of zero is an error, which is what a passed deadline should be.
+        self.stream.set_read_timeout(Some(self.deadline.saturating_duration_since(Instant::now())))?;
+        match self.stream.read(&mut chunk)? {
+            0 => Err(io::ErrorKind::UnexpectedEof.into()),
+            length => {
+                self.received.extend(chunk.iter().take(length));
+                Ok(())
+            }
+        }
+    }
+}
+
+fn serve(confirmer: &Confirmer, stream: TcpStream) -> io::Result<()> {
+    stream.set_write_timeout(Some(DEADLINE))?;
+    let mut connection = Connection { stream, received: Vec::new(), deadline: Instant::now() + DEADLINE };
+    let Answer { status, confirmed } = answer(confirmer, &mut connection)?;
+    let header = confirmed.map_or("Content-Length: 0".into(), |nonce| format!("{CONFIRMED_HEADER}: {nonce}"));
+    connection.stream.write_all(format!("HTTP/1.1 {status} \r\n{header}\r\nConnection: close\r\n\r\n").as_bytes())?;
+    // Closing with input unread would reset the connection, and the caller might never see the answer.
+    connection.stream.shutdown(Shutdown::Write)?;
+    while connection.read_more().is_ok() {
+        connection.received.clear();
+    }
+    Ok(())
+}
+
+fn answer(confirmer: &Confirmer, connection: &mut Connection) -> io::Result<Answer> {
+    loop {
+        connection.read_more()?;
+        match body_range(&connection.received) {
+            Err(status) => return Ok(Answer::no(status)),
+            Ok(range) => {
+                if let Some(body) = range.and_then(|range| connection.received.get(range)) {
+                    return Ok(confirmer.answer(body));
+                }
+            }
+        }
+    }
+}
+
+/// Where the body lies, once the head is complete. The error is the status that refuses the request.
+fn body_range(received: &[u8]) -> Result<Option<std::ops::Range<usize>>, u16> {
+    let mut headers = [httparse::EMPTY_HEADER; 64];
+    let mut request = httparse::Request::new(&mut headers);
+    let httparse::Status::Complete(start) = request.parse(received).map_err(|_| 400_u16)? else {
+        return if received.len() > MAX_HEAD_BYTES { Err(431) } else { Ok(None) };
+    };
+    let length = request.headers.iter().find(|header| header.name.eq_ignore_ascii_case("content-length"));
+    match length.and_then(|header| str::from_utf8(header.value).ok()?.parse::<usize>().ok()) {
+        _ if request.path != Some(PATH) => Err(404),
+        _ if request.method != Some("POST") => Err(405),
+        None => Err(411),
+        Some(length) if length > MAX_QUESTION_BYTES => Err(413),
+        Some(length) => Ok(Some(start..start + length)),
+    }
+}

@@ -1,0 +1,102 @@
+use std::{
+    io::{Read, Write},
+    net::{SocketAddr, TcpStream},
+};
+
+use pawl_hot::{Answer, Confirmer, Hot, Options};
+use serde_json::Value;
+
+use crate::project;
+
+fn vectors() -> Value {
+    serde_json::from_str(include_str!("../vectors.json")).unwrap()
+}
+
+/// The vectors' mounts. Their files are deleted again, so any answer has to come from memory.
+fn mounts() -> Vec<Hot<()>> {
+    let (root, vectors) = (tempfile::tempdir().unwrap(), vectors());
+    let folders = |field: &str| vectors[field].as_object().unwrap().iter();
+    for (mount, files) in folders("mounts").chain(folders("unserved")) {
+        let files = files.as_object().unwrap().iter();
+        project(
+            &root.path().join(mount.trim_start_matches('/')),
+            files.map(|(name, it)| (name.as_str(), hex::decode(it.as_str().unwrap()).unwrap())),
+        );
+    }
+    folders("mounts")
+        .map(|(mount, _)| Options::default().reload(false).root(root.path()).open(mount, |_| Ok(())).unwrap())
+        .collect()
+}
+
+fn confirmer(mounts: &[Hot<()>]) -> Confirmer {
+    mounts.iter().fold(Confirmer::new(), Confirmer::with)
+}
+
+fn body(case: &Value) -> String {
+    case["body"].as_str().unwrap().repeat(case["repeat"].as_u64().unwrap_or(1) as usize)
+}
+
+fn exchange(address: SocketAddr, request: &str) -> String {
+    let (mut stream, mut response) = (TcpStream::connect(address).unwrap(), String::new());
+    stream.write_all(request.as_bytes()).unwrap();
+    stream.read_to_string(&mut response).unwrap();
+    response
+}
+
+#[test]
+fn answers_the_shared_vectors_directly_and_on_its_port() {
+    let mounts = mounts();
+    for case in vectors()["cases"].as_array().unwrap() {
+        let (status, confirmed) =
+            (case["status"].as_u64().unwrap() as u16, case["confirmed"].as_str().map(str::to_owned));
+        let (body, name) = (body(case), &case["name"]);
+        assert_eq!(
+            confirmer(&mounts).answer(body.as_bytes()),
+            Answer { status, confirmed: confirmed.clone() },
+            "{name}"
+        );
+
+        let listener = confirmer(&mounts).listen("127.0.0.1:0").unwrap();
+        let request = format!("POST /pawl/v1/confirm HTTP/1.1\r\ncontent-length: {}\r\n\r\n{body}", body.len());
+        let response = exchange(listener.address(), &request);
+        assert!(
+            response.starts_with(&format!("HTTP/1.1 {status} ")) && response.ends_with("\r\n\r\n"),
+            "{name}: {response}"
+        );
+        assert_eq!(response.lines().find_map(|line| line.strip_prefix("Pawl-Confirmed: ")), confirmed.as_deref());
+        listener.close();
+    }
+}
+
+#[test]
+fn reads_text_as_the_shared_vectors_say() {
+    for case in vectors()["texts"].as_array().unwrap() {
+        let folder = tempfile::tempdir().unwrap();
+        project(folder.path(), [("key", hex::decode(case["content"].as_str().unwrap()).unwrap())]);
+        let text = Hot::open(folder.path(), |files| files.text("key").map(str::to_owned));
+        assert_eq!(text.ok().map(|hot| hot.get().to_string()).as_deref(), case["text"].as_str());
+    }
+}
+
+#[test]
+fn refuses_other_requests_without_waiting_for_a_body() {
+    let listener = confirmer(&mounts()).listen("127.0.0.1:0").unwrap();
+    let _idle = TcpStream::connect(listener.address()).unwrap();
+    for (request, status) in [
+        ("POST /pawl/v1/confirm HTTP/1.1\r\nContent-Length: 999999999\r\n\r\n", 413),
+        ("POST /pawl/v1/confirm HTTP/1.1\r\nContent-Length: -1\r\n\r\n", 411),
+        ("POST /pawl/v1/confirm HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n", 411),
+        ("GET /pawl/v1/confirm HTTP/1.1\r\n\r\n", 405),
+        ("POST /other HTTP/1.1\r\nContent-Length: 5\r\n\r\n", 404),
+        ("\0nonsense\r\n\r\n", 400),
+        (&format!("POST / HTTP/1.1\r\nX: {}", "a".repeat(20_000)), 431),
+    ] {
+        assert!(exchange(listener.address(), request).starts_with(&format!("HTTP/1.1 {status} ")), "{status}");
+    }
+}
+
+#[test]
+fn rations_guesses() {
+    let (confirmer, question) = (confirmer(&mounts()), body(&vectors()["cases"][0]));
+    assert!((0..10_000).any(|_| confirmer.clone().answer(question.as_bytes()).status == 429));
+}

@@ -1,0 +1,53 @@
+//! The one place that decides whether a change of a source restarts a workload or is hot.
+
+use crate::{
+    consumer::Consumer,
+    policy::HotTerms,
+    references::{ReadOnce, References},
+    source::{Content, SourceId},
+};
+
+/// The files of one source that a question may name. Their keys stand in the receipt.
+const MOST_FILES: usize = 200;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Treatment {
+    Restart,
+    Hot,
+    /// The policy asks for it to be hot, but it restarts, for this reason.
+    CannotBeHot(String),
+}
+
+/// `content` is `None` for a source that is missing or unreadable. If only its labels could tell, it stays as it was.
+pub(crate) fn treatment(consumer: &Consumer, id: &SourceId, content: Option<&Content>, was_hot: bool) -> Treatment {
+    let labels = content.map(|content| &content.labels);
+    let Some(terms) = consumer.hot_terms().filter(|terms| terms.sources.matches(id, labels).unwrap_or(was_hot)) else {
+        return Treatment::Restart;
+    };
+    let of_source = match content {
+        Some(content) if content.immutable => Some("it is immutable, so the kubelet never refreshes it".into()),
+        Some(content) if terms.confirm.is_some() && content.keys().count() > MOST_FILES => {
+            Some(format!("it has more than {MOST_FILES} keys to confirm"))
+        }
+        _ => None,
+    };
+    obstacle(&consumer.references, id, terms).or(of_source).map_or(Treatment::Hot, Treatment::CannotBeHot)
+}
+
+/// Why a pod with this spec cannot take a new version of a source while it runs.
+pub(super) fn obstacle(references: &References, id: &SourceId, terms: &HotTerms) -> Option<String> {
+    match references.get(id).map(|usage| usage.read_once) {
+        None => Some("the pod does not mount it".into()),
+        Some(Some(ReadOnce::Environment)) => Some("it is read through env or envFrom".into()),
+        Some(Some(ReadOnce::SubPath)) => Some("it is mounted with subPath".into()),
+        Some(Some(ReadOnce::InitContainer)) => Some("an init container reads it".into()),
+        Some(None) => {
+            let (port, _) = terms.confirm.as_ref()?;
+            if references.host_network {
+                return Some("Pawl puts no question to a hostNetwork pod".into());
+            }
+            let silent = references.mounting(id).find(|container| container.port(port).is_none())?;
+            Some(format!("the container {} mounts it and does not declare the port {port}", silent.name))
+        }
+    }
+}

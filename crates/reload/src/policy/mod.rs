@@ -1,0 +1,138 @@
+//! `ReloadPolicy`: its spec made ready for use, and which policy governs which workload.
+
+mod book;
+mod windows;
+
+use std::time::Duration;
+
+pub(crate) use book::{Governed, PolicyBook, PolicyObject, RESOURCE, StatusWrite};
+use pawl_api::{
+    duration,
+    policy::{self as spec, Port, ReloadPolicySpec, SourceKind},
+    selector::{Labels, Selector},
+};
+pub(crate) use windows::Windows;
+
+use crate::source::SourceId;
+
+/// One generation of a policy.
+#[derive(Debug)]
+pub(crate) struct Policy {
+    pub(crate) name: String,
+    /// `NAME/GENERATION`, as receipts record it.
+    pub(crate) mark: String,
+    selector: Selector,
+    /// An invalid policy still opts its workloads in, and does nothing else: every change restarts at once.
+    pub(crate) terms: Result<Terms, String>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Terms {
+    ignore: Matchers,
+    pub(crate) windows: Windows,
+    /// `None` unless it is switched on.
+    pub(crate) hot: Option<HotTerms>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct HotTerms {
+    pub(crate) sources: Matchers,
+    pub(crate) variable: Option<String>,
+    pub(crate) confirm: Option<(Port, Duration)>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Matchers(Vec<(SourceKind, Option<glob::Pattern>, Option<Selector>)>);
+
+impl Matchers {
+    fn parse(entries: &[spec::SourceMatch], field: &str) -> Result<Self, String> {
+        let parse = |entry: &spec::SourceMatch| {
+            entry.selector.iter().try_for_each(Selector::validate)?;
+            Ok((entry.kind, entry.name.as_deref().map(glob).transpose()?, entry.selector.clone()))
+        };
+        let entries = entries.iter().enumerate();
+        let parsed =
+            entries.map(|(index, entry)| parse(entry).map_err(|error: String| format!("{field}[{index}]: {error}")));
+        parsed.collect::<Result<_, _>>().map(Self)
+    }
+
+    /// `None` if that depends on labels which are not known.
+    pub(crate) fn matches(&self, id: &SourceId, labels: Option<&Labels>) -> Option<bool> {
+        let named =
+            self.0.iter().filter(|(kind, name, _)| *kind == id.kind && name.iter().all(|it| it.matches(&id.name)));
+        let verdicts: Vec<Option<bool>> =
+            named.map(|(.., selector)| selector.as_ref().map_or(Some(true), |it| Some(it.matches(labels?)))).collect();
+        if verdicts.contains(&Some(true)) { Some(true) } else { (!verdicts.contains(&None)).then_some(false) }
+    }
+}
+
+fn glob(text: &str) -> Result<glob::Pattern, String> {
+    let fits = |it: char| it.is_ascii_lowercase() || it.is_ascii_digit() || "-.*?[]!".contains(it);
+    let pattern = glob::Pattern::new(text).ok().filter(|_| text.chars().all(fits) && !text.contains("**"));
+    pattern.ok_or_else(|| {
+        format!("{text:?} is not a name or a glob; use lower-case letters, digits, `-`, `.`, `*`, `?` and `[a-z]`")
+    })
+}
+
+impl Terms {
+    fn parse(spec: &ReloadPolicySpec) -> Result<Self, String> {
+        spec.workload_selector.validate().map_err(|error| format!("workloadSelector: {error}"))?;
+        let hot = spec.hot_reload.as_ref().filter(|hot| hot.enabled).map(HotTerms::parse).transpose()?;
+        Ok(Self { ignore: Matchers::parse(&spec.ignore, "ignore")?, windows: Windows::parse(&spec.windows)?, hot })
+    }
+}
+
+impl HotTerms {
+    fn parse(spec: &spec::HotReload) -> Result<Self, String> {
+        if spec.announce_env.is_none() && spec.confirm.is_none() {
+            return Err("hotReload needs announceEnv, confirm or both".into());
+        }
+        let confirm =
+            spec.confirm.as_ref().map(|it| duration::parse(&it.timeout).map(|timeout| (it.port.clone(), timeout)));
+        Ok(Self {
+            sources: Matchers::parse(&spec.sources, "hotReload.sources")?,
+            variable: spec.announce_env.clone(),
+            confirm: confirm.transpose().map_err(|error| format!("hotReload.confirm.timeout: {error}"))?,
+        })
+    }
+}
+
+impl Policy {
+    fn new(name: &str, generation: i64, spec: ReloadPolicySpec) -> Self {
+        let terms = Terms::parse(&spec);
+        Self { name: name.to_owned(), mark: format!("{name}/{generation}"), selector: spec.workload_selector, terms }
+    }
+
+    pub(crate) fn ignores(&self, id: &SourceId, labels: Option<&Labels>) -> bool {
+        self.terms.as_ref().is_ok_and(|terms| terms.ignore.matches(id, labels) == Some(true))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn sources_match_by_kind_glob_and_labels() {
+        let entries = json!([{"kind": "Secret", "name": "llm-*"}, {"kind": "Secret", "name": "db-?", "selector": {"matchLabels": {"hot": "y"}}}]);
+        let matchers = Matchers::parse(&from_value::<Vec<_>>(entries).unwrap(), "").unwrap();
+        let (hot, plain) = (Labels::new(&[("hot".into(), "y".into())].into()), Labels::default());
+        let secret = |name, labels| matchers.matches(&SourceId::new(SourceKind::Secret, name), labels);
+        assert_eq!(
+            [secret("llm-a.b", None), secret("xllm-a", None), secret("db-12", Some(&hot))],
+            [Some(true), Some(false), Some(false)]
+        );
+        assert_eq!(
+            [secret("db-1", Some(&hot)), secret("db-1", Some(&plain)), secret("db-1", None)],
+            [Some(true), Some(false), None]
+        );
+        assert_eq!(matchers.matches(&SourceId::new(SourceKind::ConfigMap, "llm-a"), None), Some(false));
+    }
+
+    #[test]
+    fn refuses_globs_that_cannot_match_a_name() {
+        assert!(["llm-[", "**", "{a,b}", "LLM-*", "a/b", "^a$"].iter().all(|text| glob(text).is_err()));
+    }
+}

@@ -1,0 +1,52 @@
+//! How the first lists are coming along.
+
+use std::collections::HashSet;
+
+use pawl_runtime::watch::Change;
+
+use crate::{
+    engine::{News, Scope},
+    source,
+};
+
+#[derive(Default)]
+pub(crate) struct Startup {
+    answered: HashSet<(Scope, &'static str)>,
+    hiccups: usize,
+    sees_sources: bool,
+    sees_workloads: bool,
+}
+
+impl Startup {
+    pub(crate) fn note(&mut self, news: &News) {
+        let (scope, name, listed) = match news {
+            News::Source(scope, kind, change) => (scope, source::word(*kind), self.has_listed(change)),
+            News::Workload(scope, kind, change) => (scope, kind.name(), self.has_listed(change)),
+            News::Pod(scope, change) => (scope, "Pod", self.has_listed(change)),
+            News::ReplicaSet(scope, change) => (scope, "ReplicaSet", self.has_listed(change)),
+            News::Policy(scope, change) => (scope, "ReloadPolicy", self.has_listed(change)),
+            _ => return,
+        };
+        let Some(listed) = listed else { return };
+        self.answered.insert((scope.clone(), name));
+        self.sees_sources |= listed && matches!(news, News::Source(..));
+        self.sees_workloads |= listed && matches!(news, News::Workload(..));
+    }
+
+    /// `None` while the list is still worth waiting for.
+    fn has_listed<T>(&mut self, change: &Change<T>) -> Option<bool> {
+        match change {
+            Change::Listed(_) => Some(true),
+            Change::Failed(error) => {
+                self.hiccups += usize::from(error.is_passing());
+                (!error.is_passing() || self.hiccups > 6).then_some(false)
+            }
+            _ => None,
+        }
+    }
+
+    /// A forbidden kind or namespace holds up nothing else, but with nothing to see there is nothing to be ready for.
+    pub(crate) fn is_over(&self, watches: usize) -> bool {
+        self.answered.len() == watches && self.sees_sources && self.sees_workloads
+    }
+}

@@ -1,0 +1,104 @@
+//! Turns a comparison into a decision, and a decision into a write.
+
+use pawl_rollout::stamp;
+use pawl_runtime::clock::Now;
+
+use super::{Tracker, World, Write, writer::Effect};
+use crate::{
+    compare::Comparison,
+    decide::{Case, Decision, decide},
+    hot::Failure,
+    notices::{self, MOST_NAMED},
+    pending::recent_restarts,
+    receipt::{Entries, Receipt, Restart, proof},
+    source::SourceId,
+};
+
+pub(super) struct Draft<'a> {
+    pub(super) tracker: &'a Tracker,
+    pub(super) receipt: &'a Receipt,
+    pub(super) comparison: &'a Comparison,
+    pub(super) world: &'a World,
+    pub(super) now: Now,
+}
+
+impl Draft<'_> {
+    /// `None` if nothing is pending.
+    pub(super) fn decision(&self, may_roll: bool) -> Option<Decision> {
+        let Self { tracker, receipt, comparison, world, now } = *self;
+        Some(decide(&Case {
+            consumer: &tracker.consumer,
+            receipt,
+            comparison,
+            pending: tracker.pending.as_deref()?,
+            template_edit: tracker.template_edit,
+            hot_reload_failed: tracker.hot_failure().is_some(),
+            pods: &world.pods,
+            settings: &world.settings,
+            now,
+            may_roll,
+        }))
+    }
+
+    fn pending_sources(&self) -> impl Iterator<Item = &SourceId> {
+        self.tracker.pending.iter().flat_map(|pending| &pending.sources)
+    }
+
+    pub(super) fn restart(&self) -> Write {
+        let stamp = stamp::next(self.now.time, self.tracker.consumer.workload.stamp.as_deref());
+        let cause = self.pending_sources().take(MOST_NAMED).map(ToString::to_string).collect();
+        let mut recent = Vec::new();
+        if self.world.settings.flap_limit > 0 {
+            recent = recent_restarts(self.receipt, self.now);
+            recent.push(self.now.time.as_second());
+        }
+        let restart =
+            Restart { stamp, cause, recent, note: self.note(), ..self.receipt.restart.clone().unwrap_or_default() };
+        let mut sources = self.comparison.advanced(self.pending_sources(), proof::RESTART);
+        // The new pods read every source afresh, changed or not.
+        let read =
+            sources.iter_mut().filter(|(name, entry)| entry.digest.is_some() && name.parse::<SourceId>().is_ok());
+        read.for_each(|(_, entry)| entry.proof = Some(proof::RESTART.into()));
+        Write { switch: self.comparison.switch.clone(), ..self.write(sources, Some(restart), Effect::Settle) }
+    }
+
+    /// What a restart's Event should say beyond which sources changed.
+    fn note(&self) -> Option<String> {
+        let not_hot = self
+            .pending_sources()
+            .filter_map(|id| Some(format!("{id} cannot be hot: {}", self.comparison.not_hot.get(id)?)));
+        let failure =
+            self.tracker.hot_failure().map(|Failure { message, .. }| format!("Hot reload did not work: {message}"));
+        let switch = self.comparison.switch.as_ref().map(|switch| switch.describe());
+        let sentences: Vec<String> = not_hot.take(3).chain(failure).chain(switch).collect();
+        (!sentences.is_empty()).then(|| pawl_runtime::text::one_line(&sentences.join(". "), 600))
+    }
+
+    pub(super) fn already_rolled(&self) -> Write {
+        self.write(self.comparison.advanced(self.pending_sources(), proof::ROLLOUT), None, Effect::Settle)
+    }
+
+    pub(super) fn hot_reloaded(&self, sources: Vec<SourceId>) -> Write {
+        let is_confirmed = self.tracker.consumer.hot_terms().is_some_and(|terms| terms.confirm.is_some());
+        let entries =
+            self.comparison.advanced(sources.iter(), if is_confirmed { proof::CONFIRMED } else { proof::NUDGED });
+        // Two instances write the same receipt, and each takes it for its own. This gives them the same Event.
+        let notice = notices::hot_reloaded(&sources, is_confirmed, format!("{}{entries:?}", self.receipt.serial));
+        self.write(entries, None, Effect::HotReload { sources, is_confirmed, notice })
+    }
+
+    /// Stores the receipt in force.
+    pub(super) fn record(&self) -> Write {
+        self.write(self.comparison.kept.clone(), None, Effect::Record)
+    }
+
+    fn write(&self, sources: Entries, restart: Option<Restart>, effect: Effect) -> Write {
+        let mut next = self.receipt.clone();
+        // A dry run's receipts must not outrank those that a real instance writes.
+        next.serial = next.serial.saturating_add(u64::from(!self.world.dry_run));
+        next.sources = sources;
+        let stamp = restart.as_ref().map(|restart| restart.stamp.as_str().into());
+        next.restart = restart.or(next.restart);
+        Write { receipt: Some(next.text()), stamp, switch: None, effect }
+    }
+}

@@ -1,0 +1,56 @@
+//! When to write one resource's status: never twice for one version, and with backoff after a failure.
+
+use std::time::Instant;
+
+use serde::Serialize;
+use serde_json::json;
+
+use crate::{Error, backoff::Backoff, client::Patch};
+
+/// The state of the writes to one object's status.
+#[derive(Debug, Default)]
+pub struct StatusWriter {
+    /// The version that the last write was for. Unless that failed, the watch will bring a newer one.
+    written_for: Option<String>,
+    in_flight: bool,
+    retry_at: Option<Instant>,
+    backoff: Backoff,
+}
+
+impl StatusWriter {
+    /// The patch that gives the object `status` if it still has `version`, or `None` if a write has to wait.
+    pub fn start(&mut self, version: &str, status: &impl Serialize) -> Option<Patch> {
+        if self.in_flight || self.retry_at.is_some() || self.written_for.as_deref() == Some(version) {
+            return None;
+        }
+        (self.in_flight, self.written_for) = (true, Some(version.to_owned()));
+        Some(Patch::Json(vec![
+            json!({"op": "test", "path": "/metadata/resourceVersion", "value": version}),
+            json!({"op": "add", "path": "/status", "value": status}),
+        ]))
+    }
+
+    /// Takes in the write's outcome. `object` names it in the log.
+    pub fn finish(&mut self, outcome: Result<(), Error>, now: Instant, object: &str) {
+        self.in_flight = false;
+        match outcome {
+            Ok(()) | Err(Error::Conflict) => self.backoff = Backoff::default(),
+            Err(error) => {
+                if self.backoff.failures() == 0 && !error.is_not_found() {
+                    tracing::warn!(object, %error, "cannot write a status; retrying");
+                }
+                (self.written_for, self.retry_at) = (None, Some(now + self.backoff.fail()));
+            }
+        }
+    }
+
+    /// When a failed write may be tried again.
+    pub fn retry_at(&self) -> Option<Instant> {
+        self.retry_at
+    }
+
+    /// Whether that time has just come.
+    pub fn take_due_retry(&mut self, now: Instant) -> bool {
+        self.retry_at.take_if(|at| *at <= now).is_some()
+    }
+}

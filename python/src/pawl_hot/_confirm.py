@@ -1,0 +1,74 @@
+"""Answers Pawl's question, "have you loaded these files?", from memory alone."""
+
+from __future__ import annotations
+
+import hmac
+import threading
+import time
+from typing import Any
+
+from . import _middleware
+from ._hot import Hot
+from ._listener import Listener
+from ._protocol import MAX_QUESTION_BYTES, Answer, parse
+
+# Each question tests one guess at a credential, so they are rationed: ten at once, then five a second.
+_BURST = 10
+_SPACING_NS = 200_000_000
+
+
+class Confirmer:
+    """Answers for the folders of these Hot values."""
+
+    def __init__(self, *values: Hot[Any]) -> None:
+        self._values = values
+        self._lock = threading.Lock()
+        self._paid_at = time.monotonic_ns()
+
+    def answer(self, body: bytes) -> Answer:
+        """Answers the body of a POST to PATH. Call it from a route of your web framework; it does not block."""
+        if len(body) > MAX_QUESTION_BYTES:
+            return Answer(413)
+        question = parse(body)
+        if question is None:
+            return Answer(400)
+        nonce, expected = question
+        if not all(self._loaded(path) for path in expected):
+            return Answer(422)
+        if not self._admit(time.monotonic_ns()):
+            return Answer(429)
+        # A list, so no early exit: the time taken must not tell which file differed.
+        matches = [_matches(nonce, content, expected[path]) for path in expected for content in self._loaded(path)]
+        return Answer(204, nonce) if all(matches) else Answer(409)
+
+    def listen(self, port: int, host: str = "") -> Listener:
+        """Answers on a port of its own, from a background thread. The default host is every address."""
+        return Listener(self.answer, host, port)
+
+    def wsgi(self, app: _middleware.Wsgi) -> _middleware.Wsgi:
+        """Wraps a WSGI application, such as Flask's or Django's, so that it answers at PATH."""
+        return _middleware.wsgi(self.answer, app)
+
+    def asgi(self, app: _middleware.Asgi) -> _middleware.Asgi:
+        """Wraps an ASGI application, such as FastAPI's, so that it answers at PATH."""
+        return _middleware.asgi(self.answer, app)
+
+    def _loaded(self, path: str) -> list[bytes | None]:
+        """What the innermost folders that `path` lies in have loaded for it."""
+        around = [hot for hot in self._values if path.startswith(hot.mount + "/")]
+        longest = max((len(hot.mount) for hot in around), default=0)
+        return [hot.files.get(path[longest + 1 :]) for hot in around if len(hot.mount) == longest]
+
+    def _admit(self, now: int) -> bool:
+        with self._lock:
+            paid_at = max(self._paid_at, now) + _SPACING_NS
+            if paid_at > now + _SPACING_NS * _BURST:
+                return False
+            self._paid_at = paid_at
+            return True
+
+
+def _matches(nonce: str, content: bytes | None, expected: bytes | None) -> bool:
+    if content is None or expected is None:
+        return content is None and expected is None
+    return hmac.compare_digest(hmac.digest(nonce.encode(), content, "sha256"), expected)

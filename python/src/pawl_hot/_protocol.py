@@ -1,0 +1,52 @@
+"""Pawl's question and its answer, as they go over the wire."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import NamedTuple
+
+PATH = "/pawl/v1/confirm"
+CONFIRMED_HEADER = "Pawl-Confirmed"
+MAX_QUESTION_BYTES = 64 << 10
+
+# The nonce goes into a header.
+_NONCE = re.compile(r"[!-~]{1,128}")
+_DIGEST = re.compile(r"[0-9a-fA-F]{64}")
+
+
+class Answer(NamedTuple):
+    """The response to send, with no body. 204 is yes and 409 is not yet; other statuses refuse the question."""
+
+    status: int
+    confirmed: str | None = None
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {} if self.confirmed is None else {CONFIRMED_HEADER: self.confirmed}
+
+
+def parse(body: bytes) -> tuple[str, dict[str, bytes | None]] | None:
+    """The nonce, and for each path the HMAC that it should have, or None if it should not exist."""
+    try:
+        question = json.loads(body.decode())
+    except (ValueError, RecursionError):
+        return None
+    nonce, files = (question.get("nonce"), question.get("files")) if isinstance(question, dict) else (None, None)
+    if not (isinstance(nonce, str) and _NONCE.fullmatch(nonce) and isinstance(files, dict) and files):
+        return None
+    for path, digest in files.items():
+        is_plain = path.startswith("/") and not {"", ".", ".."}.intersection(path[1:].split("/"))
+        if not (is_plain and (digest is None or (isinstance(digest, str) and _DIGEST.fullmatch(digest)))):
+            return None
+    return nonce, {path: None if digest is None else bytes.fromhex(digest) for path, digest in files.items()}
+
+
+def body_length(method: str, content_length: str | None) -> int | Answer:
+    """How many bytes of a request to PATH to read, or the answer that refuses it unread."""
+    if method != "POST":
+        return Answer(405)
+    if not re.fullmatch(r"[0-9]{1,19}", content_length or ""):
+        return Answer(411)
+    length = int(content_length or "")
+    return length if length <= MAX_QUESTION_BYTES else Answer(413)

@@ -1,0 +1,85 @@
+//! The chapter on hot reload.
+
+use anyhow::{Result, anyhow};
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+use pawl_hot::{Confirmer, Hot, Listener, Options, VARIABLE};
+use pawl_sandbox::{
+    node::Start,
+    objects::{custom, secret, service},
+};
+use serde_json::json;
+use tokio::sync::watch;
+
+use super::stage::{Stage, check, heading, step};
+
+/// A service built with `pawl-hot`. It runs in this process, in place of a container.
+struct Assistant(Option<Listener>);
+
+impl Assistant {
+    fn start(start: &Start, newest: &watch::Sender<Option<Hot<String>>>) -> Result<Self> {
+        let is_told = start.variables.get(VARIABLE).is_some_and(|value| value == "true");
+        let key = Options::default()
+            .root(&start.root)
+            .reload(is_told)
+            .open("/etc/llm", |files| files.text("key").map(String::from));
+        let key = key.map_err(|error| anyhow!(error))?;
+        let listener = Confirmer::new().with(&key).listen((start.address, 8081))?;
+        newest.send_replace(Some(key));
+        Ok(Self(Some(listener)))
+    }
+}
+
+impl Drop for Assistant {
+    fn drop(&mut self) {
+        self.0.take().into_iter().for_each(Listener::close);
+    }
+}
+
+pub async fn chapter(stage: &mut Stage) -> Result<()> {
+    heading("Hot reload, confirmed")?;
+    let (newest, key) = watch::channel(None);
+    stage.sandbox.node().install_image("assistant:2", move |start| Assistant::start(start, &newest));
+    let key_in_use = || key.borrow().as_ref().map(|key| key.get().to_string()).unwrap_or_default();
+
+    step(
+        "assistant holds long requests to an LLM provider, so restarts hurt. It can re-read its mounted key.\n\
+         One ReloadPolicy tells both Pawl and the service to do that.",
+    )?;
+    stage.apply(&secret("llm-provider", &[("key", "first")])).await?;
+    stage.apply(&service("assistant", "assistant:2", "llm-provider")).await?;
+    let pod = stage.pod_after("assistant", None).await?;
+    let hot_reload = json!({
+        "enabled": true,
+        "sources": [{"kind": "Secret", "name": "llm-*"}],
+        "announceEnv": VARIABLE,
+        "confirm": {"port": "confirm", "timeout": "4s"},
+    });
+    let spec = json!({"workloadSelector": {"matchLabels": {"app": "assistant"}}, "hotReload": hot_reload});
+    stage.apply(&custom("ReloadPolicy", "assistant", &spec)).await?;
+    let pod = stage.pod_after("assistant", Some(&pod)).await?;
+    check(stage.rollouts("assistant").await? == 1, stage.event("assistant", "HotReloadSwitched").await?)?;
+
+    step("We rotate the key, and run `pawl wait secret/llm-provider` to learn when the old one can be revoked.")?;
+    stage.apply(&secret("llm-provider", &[("key", "second")])).await?;
+    let (succeeded, verdict) = stage.pawl(&["wait", "secret/llm-provider", "--timeout", "60s"]).await?;
+    check(succeeded, verdict)?;
+    let is_same_pod = stage.pod_after("assistant", None).await?.uid() == pod.uid();
+    check(
+        is_same_pod && key_in_use() == "second",
+        format_args!("{} uses the new key, and was not restarted", pod.name_any()),
+    )?;
+
+    step("Someone rolls back to an image that never re-reads its key. We rotate again.")?;
+    stage.apply(&service("assistant", "assistant:1", "llm-provider")).await?;
+    let pod = stage.pod_after("assistant", Some(&pod)).await?;
+    stage.apply(&secret("llm-provider", &[("key", "third")])).await?;
+    check_fallback(stage, &pod).await
+}
+
+async fn check_fallback(stage: &Stage, old: &Pod) -> Result<()> {
+    let event = stage.event("assistant", "ConfirmUnreachable").await?;
+    check(event.contains(&old.name_any()), event)?;
+    let pod = stage.pod_after("assistant", Some(old)).await?;
+    check(stage.value_in(&pod, "llm-provider", "key") == "third", "no pod is left on the revoked key")
+}

@@ -1,0 +1,275 @@
+//! Hot reloads, and the restarts that they fall back to.
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+use pawl_sandbox::node::FROZEN;
+
+use super::{services::key_in_use, *};
+
+fn name(pod: &Pod) -> String {
+    format!("Pod/{}", pod.name_any())
+}
+
+#[tokio::test]
+async fn without_the_switch_a_rotation_restarts() {
+    let scene = Scene::new().await;
+    let mut spec = hot(both());
+    spec["hotReload"].as_object_mut().unwrap().remove("enabled");
+    let mut manifest = web("rust");
+    manifest["metadata"]["annotations"][AUTO] = "true".into();
+    let operator = scene.governed(manifest, spec).await;
+    scene.set("llm", "key-0002").await;
+    scene.runs_on("web", "llm", "key-0002").await;
+    scene.delete(POLICY).await;
+    scene.set("llm", "key-0003").await;
+    scene.runs_on("web", "llm", "key-0003").await;
+    scene.quiesce(&operator).await;
+    assert_eq!(scene.reasons("web").await, ["Reloaded"; 2]);
+}
+
+#[tokio::test]
+async fn both_examples_serve_the_new_key_with_no_failed_request_and_no_new_pod() {
+    // Each on its own port, and through the route in its web framework.
+    for (image, port) in [("rust", "confirm"), ("rust", "http"), ("python", "confirm"), ("python", "http")] {
+        let scene = Scene::new().await;
+        let (mut manifest, mut how) = (web(image), both());
+        (manifest["spec"]["replicas"], how["confirm"]["port"]) = (2.into(), port.into());
+        let operator = scene.governed(manifest, hot(how)).await;
+        let (pods, uids) = (scene.pods("web").await, scene.pod_uids("web").await);
+
+        let client = async {
+            let mut seen = vec![key_in_use(&pods[0]).await];
+            while seen.last().unwrap() != "0002" {
+                seen.push(key_in_use(&pods[0]).await);
+                tokio::time::sleep(std::time::Duration::from_millis(5)).await;
+            }
+            seen.dedup();
+            seen
+        };
+        let rotation = async {
+            scene.set("llm", "key-0002").await;
+            assert!(scene.event("web", "HotReloaded").await.contains("confirmed the new data of secret/llm"));
+            assert_eq!([key_in_use(&pods[0]).await, key_in_use(&pods[1]).await], ["0002"; 2], "confirmed too early");
+        };
+        assert_eq!(tokio::join!(biased; client, rotation).0, ["0001", "0002"]);
+        scene.quiesce(&operator).await;
+        assert_eq!((scene.pod_uids("web").await, scene.rollouts("web").await), (uids, 0));
+        assert_eq!(scene.reasons("web").await, ["HotReloaded"]);
+        assert_eq!(operator.metric("pawl_reload_hot_reloads_total{result=\"confirmed\"}").await.unwrap(), 1.0);
+        assert!(!operator.process.output().contains("key-000"));
+    }
+}
+
+#[tokio::test]
+async fn a_cold_source_restarts_once_alone_or_with_a_hot_one() {
+    let scene = Scene::new().await;
+    drop(scene.governed(web("rust"), hot(both())).await);
+    let operator = scene.operator(&["--settle", "2s"]).await;
+    scene.set("tls", "2").await;
+    scene.runs_on("web", "tls", "2").await;
+    scene.set("llm", "key-0002").await;
+    scene.set("tls", "3").await;
+    scene.runs_on("web", "tls", "3").await;
+    scene.quiesce(&operator).await;
+    assert_eq!(key_in_use(&scene.pods("web").await[0]).await, "0002");
+    assert_eq!((scene.rollouts("web").await, scene.reasons("web").await), (2, vec!["Reloaded".into(); 2]));
+}
+
+#[tokio::test]
+async fn an_old_image_is_restarted_at_the_timeout_and_the_event_says_why() {
+    let cases = [
+        ("no-listener", "ConfirmUnreachable", "cannot be reached on port 8081"),
+        ("always-404", "ConfirmTimedOut", "answered 404"),
+        ("always-200", "ConfirmTimedOut", "answered 200"),
+        ("always-204", "ConfirmTimedOut", "answered 204 and no confirmation"),
+    ];
+    let run = async |(image, reason, why)| {
+        let scene = Scene::new().await;
+        let operator = scene.governed(web(image), hot(impatient())).await;
+        scene.set("llm", "key-0002").await;
+        scene.runs_on("web", "llm", "key-0002").await;
+        scene.quiesce(&operator).await;
+        let mut events = scene.events("web").await;
+        events.sort();
+        assert_eq!([&events[0].0, &events[1].0], [reason, "Reloaded"]);
+        assert!(events.len() == 2 && events.iter().all(|(_, message)| message.contains::<&str>(why)), "{events:?}");
+        assert_eq!(scene.rollouts("web").await, 1);
+    };
+    futures::future::join_all(cases.map(run)).await;
+}
+
+#[tokio::test]
+async fn one_pod_of_three_that_never_confirms_restarts_the_workload() {
+    let scene = Scene::new().await;
+    let (mut manifest, mut how) = (web("rust"), impatient());
+    (manifest["spec"]["replicas"], how["confirm"]["timeout"]) = (3.into(), "6s".into());
+    let _operator = scene.governed(manifest, hot(how)).await;
+    let stuck = scene.pods("web").await.remove(1);
+    scene.annotate(&name(&stuck), FROZEN, Some("")).await;
+    scene.set("llm", "key-0002").await;
+    let message = scene.event("web", "ConfirmTimedOut").await;
+    assert!(
+        message.ends_with(&format!("restarts: the pod {} has not loaded the new files", stuck.name_any())),
+        "{message}"
+    );
+    scene.runs_on("web", "llm", "key-0002").await;
+    assert_eq!(scene.rollouts("web").await, 1);
+}
+
+#[tokio::test]
+async fn a_change_is_completed_after_a_crash_between_the_nudge_and_the_confirmation() {
+    let scene = Scene::new().await;
+    let operator = scene.governed(web("python"), hot(both())).await;
+    let (pod, receipt) = (scene.pods("web").await.remove(0), scene.receipt("web").await);
+    scene.annotate(&name(&pod), FROZEN, Some("")).await;
+    scene.set("llm", "key-0002").await;
+    let nudges = || scene.requests().iter().filter(|it| it.verb == "patch" && it.resource == "pods").count();
+    until("it nudges again after a \"not yet\"", async || nudges() >= 2).await;
+    drop(operator);
+    assert_eq!((key_in_use(&pod).await.as_str(), scene.receipt("web").await), ("0001", receipt));
+
+    let _operator = scene.operator(&[]).await;
+    scene.annotate(&name(&pod), FROZEN, None).await;
+    scene.event("web", "HotReloaded").await;
+    assert_eq!((key_in_use(&pod).await.as_str(), scene.rollouts("web").await), ("0002", 0));
+}
+
+#[tokio::test]
+async fn a_source_that_cannot_be_hot_restarts_and_the_event_says_why() {
+    type Case = (&'static str, fn(&mut Value));
+    let changes: [Case; 5] = [
+        ("read through env", |it| container(it)["envFrom"] = json!([{"secretRef": {"name": "llm"}}])),
+        ("mounted with subPath", |it| container(it)["volumeMounts"][0]["subPath"] = "key".into()),
+        ("hostNetwork", |it| it["spec"]["template"]["spec"]["hostNetwork"] = true.into()),
+        ("an init container", |it| {
+            let mounts = container(it)["volumeMounts"].clone();
+            it["spec"]["template"]["spec"]["initContainers"] =
+                json!([{"name": "init", "image": "x", "volumeMounts": mounts}]);
+        }),
+        ("the container proxy mounts it and does not declare the port confirm", |it| {
+            let proxy = json!({"name": "proxy", "image": "x", "volumeMounts": container(it)["volumeMounts"]});
+            it["spec"]["template"]["spec"]["containers"].as_array_mut().unwrap().push(proxy);
+        }),
+    ];
+    let run = async |(why, change): Case| {
+        let (scene, mut manifest) = (Scene::new().await, web("app:1"));
+        change(&mut manifest);
+        let _operator = scene.governed(manifest, hot(both())).await;
+        scene.set("llm", "key-0002").await;
+        scene.runs_on("web", "llm", "key-0002").await;
+        let message = scene.event("web", "Reloaded").await;
+        assert!(message.contains("secret/llm cannot be hot") && message.contains(why), "{message}");
+        assert_eq!(scene.rollouts("web").await, 1);
+    };
+    futures::future::join_all(changes.map(run)).await;
+}
+
+#[tokio::test]
+async fn without_confirm_it_is_hot_only_while_every_pod_has_the_variable() {
+    let scene = Scene::new().await;
+    let operator = scene.governed(web("rust"), hot(announce_only())).await;
+    let pod = scene.pods("web").await.remove(0);
+    scene.set("llm", "key-0002").await;
+    assert!(scene.event("web", "HotReloaded").await.contains("told to re-read"));
+    until("the service has the new key", async || key_in_use(&pod).await == "0002").await;
+
+    // The user's own value is never touched, and with it the library reads only once.
+    let mut manifest = web("rust");
+    container(&mut manifest)["env"][0]["value"] = "false".into();
+    scene.deploy(manifest).await;
+    scene.set("llm", "key-0003").await;
+    scene.runs_on("web", "llm", "key-0003").await;
+    scene.quiesce(&operator).await;
+    assert!(scene.event("web", "Reloaded").await.contains("does not have CREDENTIAL_HOT_RELOAD=true"));
+    assert_eq!(container(&mut scene.get("web").await)["env"], json!([{"name": VARIABLE, "value": "false"}]));
+    assert_eq!(scene.rollouts("web").await, 2);
+}
+
+#[tokio::test]
+async fn with_the_variable_unset_the_services_read_once_and_do_not_confirm() {
+    let run = async |image| {
+        let (scene, mut manifest) = (Scene::new().await, web(image));
+        container(&mut manifest)["env"] = json!([]);
+        let _operator = scene.governed(manifest, hot(json!({"confirm": impatient()["confirm"]}))).await;
+        scene.set("llm", "key-0002").await;
+        assert!(scene.event("web", "ConfirmTimedOut").await.contains("has not loaded the new files"));
+        scene.runs_on("web", "llm", "key-0002").await;
+    };
+    futures::future::join_all(["rust", "python"].map(run)).await;
+}
+
+#[tokio::test]
+async fn a_removed_key_is_confirmed_only_once_its_file_is_gone() {
+    let scene = Scene::new().await;
+    let mut manifest = web("rust");
+    let sources =
+        json!([{"secret": {"name": "llm"}}, {"secret": {"name": "tls", "items": [{"key": "key", "path": "a/b"}]}}]);
+    manifest["spec"]["template"]["spec"]["volumes"][0] = json!({"name": "llm", "projected": {"sources": sources}});
+    let operator = scene.governed(manifest, hot(both())).await;
+    scene.apply(objects::secret("llm", &[("key", "key-0001"), ("role", "admin")])).await;
+    scene.event("web", "HotReloaded").await;
+
+    let pod = name(&scene.pods("web").await[0]);
+    scene.annotate(&pod, FROZEN, Some("")).await;
+    let nudges = || scene.requests().iter().filter(|it| it.verb == "patch" && it.resource == "pods").count();
+    let before = nudges();
+    scene.set("llm", "key-0001").await;
+    until("the pod has said \"not yet\"", async || nudges() >= before + 2).await;
+    assert_eq!(scene.reasons("web").await, ["HotReloaded"]);
+    scene.annotate(&pod, FROZEN, None).await;
+    until("it is confirmed", async || scene.reasons("web").await == ["HotReloaded"; 2]).await;
+    scene.quiesce(&operator).await;
+    assert_eq!(scene.rollouts("web").await, 0);
+}
+
+#[tokio::test]
+async fn sources_can_be_hot_by_their_labels_and_deleting_one_rolls_nothing() {
+    let scene = Scene::new().await;
+    let (mut manifest, mut spec) = (web("rust"), hot(both()));
+    container(&mut manifest)["env"] = json!([]);
+    spec["hotReload"]["sources"] = json!([{"kind": "Secret", "selector": {"matchLabels": {"hot": "yes"}}}]);
+    let operator = scene.governed(manifest, spec).await;
+    let labelled = |value| {
+        let mut secret = objects::secret("llm", &[("key", value)]);
+        secret["metadata"]["labels"] = json!({"hot": "yes"});
+        secret
+    };
+    scene.apply(labelled("key-0001")).await;
+    scene.event("web", "HotReloadSwitched").await;
+    scene.at_rest("web").await;
+    scene.delete("Secret/llm").await;
+    scene.quiesce(&operator).await;
+    scene.apply(labelled("key-0002")).await;
+    scene.event("web", "HotReloaded").await;
+    assert_eq!(scene.rollouts("web").await, 1);
+}
+
+#[tokio::test]
+async fn a_dry_run_nudges_nothing() {
+    let scene = Scene::new().await;
+    drop(scene.governed(web("app:1"), hot(both())).await);
+    let before = scene.requests().len();
+    let operator = scene.operator(&["--dry-run"]).await;
+    scene.set("llm", "key-0002").await;
+    logged(&operator, "dry run: would hot reload").await;
+    scene.set_policy(json!({})).await;
+    scene.set("tls", "2").await;
+    logged(&operator, "dry run: would restart").await;
+    assert!(!scene.requests()[before..].iter().any(|request| request.is_write()));
+}
+
+#[tokio::test]
+async fn the_node_syncs_volumes_by_itself_on_its_period() {
+    let options = pawl_sandbox::node::Options { sync_period: std::time::Duration::from_secs(1), ..Default::default() };
+    let scene = Scene::on(pawl_sandbox::Sandbox::start_with(options).await.unwrap().into()).await;
+    services::install(&scene);
+    scene.set("llm", "key-0001").await;
+    scene.set("tls", "1").await;
+    scene.deploy(web("rust")).await;
+    let pod = scene.pods("web").await.remove(0);
+    scene.set("llm", "key-0002").await;
+    until("the service has the new key", async || key_in_use(&pod).await == "0002").await;
+    let folder = scene.sandbox.dir().join("pods").join(pod.uid().unwrap()).join("etc/llm");
+    assert_eq!(std::fs::read_link(folder.join("key")).unwrap().to_str(), Some("..data/key"));
+    until("the old version is gone", async || std::fs::read_dir(&folder).unwrap().count() == 3).await;
+}

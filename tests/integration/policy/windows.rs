@@ -1,0 +1,51 @@
+//! Restarts wait for a window; hot reloads do not.
+
+use jiff::{Timestamp, ToSpan};
+
+use super::*;
+
+/// A daily window in a zone far from UTC, from and to so many minutes from now.
+fn window(from: i64, to: i64) -> Value {
+    let zone = "Asia/Kathmandu";
+    let at = |minutes: i64| (Timestamp::now() + minutes.minutes()).in_tz(zone).unwrap().strftime("%H:%M").to_string();
+    json!([{"start": at(from), "end": at(to), "timeZone": zone}])
+}
+
+#[tokio::test]
+async fn a_restart_waits_for_its_window_across_a_crash_and_a_hot_reload_does_not() {
+    let scene = Scene::new().await;
+    let mut spec = hot(both());
+    spec["windows"] = window(60, -60);
+    let operator = scene.governed(web("rust"), spec.clone()).await;
+    scene.set("tls", "2").await;
+    scene.set("llm", "key-0002").await;
+    scene.event("web", "HotReloaded").await;
+    drop(operator);
+
+    let operator = scene.operator(&[]).await;
+    assert_eq!(operator.metric("pawl_reload_workloads_pending").await.unwrap(), 1.0);
+    scene.set("llm", "key-0003").await;
+    until("it is reloaded again", async || scene.reasons("web").await == ["HotReloaded"; 2]).await;
+    assert_eq!(scene.stamp("web").await, None);
+
+    spec["windows"] = window(-60, 60);
+    scene.set_policy(spec).await;
+    scene.runs_on("web", "tls", "2").await;
+    scene.quiesce(&operator).await;
+    assert_eq!(scene.rollouts("web").await, 1);
+    assert!(!scene.event("web", "Reloaded").await.contains("llm"));
+}
+
+#[tokio::test]
+async fn a_restart_starts_by_itself_when_the_window_opens() {
+    let scene = Scene::new().await;
+    let _operator = scene.governed(web("app:1"), json!({})).await;
+    // Windows have whole minutes: this is the first that starts at least five seconds from now.
+    let opening = Timestamp::from_second((Timestamp::now().as_second() + 65) / 60 * 60).unwrap();
+    let at = |time: Timestamp| time.strftime("%H:%M").to_string();
+    scene.set_policy(json!({"windows": [{"start": at(opening), "end": at(opening + 1.hour())}]})).await;
+    scene.ready_reason(POLICY, "Applied").await;
+    scene.set("tls", "2").await;
+    let stamp = until_some("it restarts", async || scene.stamp("web").await).await;
+    assert!(stamp.parse::<Timestamp>().unwrap() >= opening, "{stamp} is before {opening}");
+}

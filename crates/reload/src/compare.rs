@@ -6,8 +6,8 @@ use pawl_runtime::{clock::Moment, key::Keyring};
 
 use crate::{
     consumer::Consumer,
-    hot::{Switch, Treatment, treatment},
-    receipt::{Entries, Entry, Receipt},
+    hot::{MOST_FILES, Switch, Treatment, treatment},
+    receipt::{Entries, Entry, Receipt, proof},
     rules::Interest,
     source::{self, Content, Keys, SourceId},
     source_index::{SourceIndex, Tick, View},
@@ -22,6 +22,8 @@ pub(crate) struct Comparison {
     pub(crate) kept: Entries,
     /// The sources whose data differs from the receipt, each with its new entry.
     pub(crate) changed: BTreeMap<SourceId, Entry>,
+    /// The sources that an earlier look found changed, as the receipt records.
+    pub(crate) due: BTreeSet<SourceId>,
     /// The sources that exist, and since when their data has been as it is, at the latest.
     pub(crate) since: BTreeMap<SourceId, Moment>,
     /// The Unix time of the earliest write among the changed sources, as far as the server has recorded it.
@@ -69,6 +71,7 @@ impl Comparer<'_> {
         for id in self.candidates() {
             let Some(interest) = self.consumer.interest(&id) else { continue };
             if let Some(entry) = self.entry(&id, interest, &mut result, &mut deleted) {
+                result.due.extend(entry.due.then(|| id.clone()));
                 result.kept.insert(id.to_string(), entry);
             }
         }
@@ -110,7 +113,7 @@ impl Comparer<'_> {
             }
             View::Unavailable => {
                 result.unavailable.push(id.clone());
-                self.treat(id, None, recorded, result);
+                self.treat(id, None, Some(recorded?), result);
                 return carried;
             }
         };
@@ -150,7 +153,7 @@ impl Comparer<'_> {
         result: &mut Comparison,
     ) -> bool {
         let was_hot = recorded.is_some_and(|entry| entry.hot);
-        match treatment(self.consumer, id, content, was_hot) {
+        match treatment(self.consumer, id, content, recorded) {
             Treatment::Restart => {}
             Treatment::CannotBeHot(why) => drop(result.not_hot.insert(id.clone(), why)),
             Treatment::Hot => {
@@ -176,7 +179,7 @@ impl Comparer<'_> {
         let is_confirmed =
             hot && keys.is_all() && self.consumer.hot_terms().is_some_and(|terms| terms.confirm.is_some());
         let files = content.keys().filter(|_| is_confirmed).map(String::from).collect();
-        let current = Entry { keys, digest, key: None, proof: None, hot, files, unknown };
+        let current = Entry { keys, digest, hot, files, unknown, ..Entry::default() };
         let Some(recorded) = recorded else {
             result.adopted.push((id.clone(), content.written));
             return current;
@@ -195,7 +198,10 @@ impl Comparer<'_> {
             }
         };
         if !has_changed {
-            return Entry { proof: recorded.proof.clone().filter(|_| recorded.keys == current.keys), ..current };
+            let proven = Some(recorded).filter(|recorded| recorded.keys == current.keys);
+            let (proof, since) = proven.map(|entry| (entry.proof.clone(), entry.since)).unwrap_or_default();
+            let files = if recorded.due { recorded.files.clone() } else { current.files };
+            return Entry { proof, since, due: recorded.due, files, ..current };
         }
         result.changed.insert(id.clone(), current);
         result.first_write = result.first_write.into_iter().chain([content.written]).min();
@@ -209,9 +215,26 @@ impl Comparison {
         let mut entries = self.kept.clone();
         for id in sources {
             if let Some(entry) = entries.get_mut(&id.to_string()) {
-                *entry = Entry { proof: Some(proof.into()), ..self.changed.get(id).unwrap_or(entry).clone() };
+                let since = self.since.get(id).map(|moment| moment.second).filter(|_| proof == proof::NUDGED);
+                *entry = Entry {
+                    proof: Some(proof.into()),
+                    since,
+                    due: false,
+                    ..self.changed.get(id).unwrap_or(entry).clone()
+                };
             }
         }
         entries
+    }
+
+    /// Marks `sources` as due in the entries to keep, with every key that a pod may load meanwhile.
+    pub(crate) fn mark_due(&mut self, sources: &BTreeSet<SourceId>) {
+        for id in sources {
+            if let Some(entry) = self.kept.get_mut(&id.to_string()) {
+                let new_files = self.changed.get(id).into_iter().flat_map(|changed| &changed.files);
+                let files: BTreeSet<String> = entry.files.iter().chain(new_files).cloned().collect();
+                (entry.due, entry.files) = (true, files.into_iter().take(2 * MOST_FILES).collect());
+            }
+        }
     }
 }

@@ -24,6 +24,8 @@ pub(crate) struct Consumer {
     pub(crate) rules: Rules,
     /// The policy that governs it. Whoever knows the policies fills this in.
     pub(crate) policy: Option<Arc<Policy>>,
+    /// Hot sources with an unconfirmed change from before it stopped opting in. They still get their restart.
+    pub(crate) owed: Vec<SourceId>,
     /// The template's record of the variable that Pawl has added.
     pub(crate) announced: Option<Box<str>>,
     pub(crate) references: References,
@@ -40,6 +42,7 @@ impl Consumer {
             workload,
             labels: Labels::new(&meta.labels),
             policy: None,
+            owed: Vec::new(),
             announced: template.metadata.annotation(ANNOUNCED).map(Box::from),
             rules: Rules::parse(meta, &template.metadata),
             references: References::parse(template.spec.get())?,
@@ -54,7 +57,8 @@ impl Consumer {
 
     /// Whether, and why, it follows a source of its namespace, going by the source's name alone.
     pub(crate) fn interest(&self, id: &SourceId) -> Option<Interest> {
-        let interest = self.rules.interest(id, self.references.get(id).is_some(), self.policy.is_some());
+        let interest =
+            self.rules.interest(id, self.references.get(id).is_some(), self.policy.is_some() || self.owed.contains(id));
         interest.filter(|_| !self.policy.as_ref().is_some_and(|policy| policy.ignores(id, None)))
     }
 

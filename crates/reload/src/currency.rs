@@ -51,7 +51,7 @@ pub(crate) fn currency(
     if receipt.key_of(entry) != key.id() {
         return Some((Waiting, "its receipt was made with another key; is --operator-namespace right?"));
     }
-    if entry.digest != Some(content.digest(key, &workload.id.namespace, id, &entry.keys)) {
+    if entry.due || entry.digest != Some(content.digest(key, &workload.id.namespace, id, &entry.keys)) {
         return Some((Waiting, "it has not been restarted or reloaded yet"));
     }
     if !workload.observed || pods.of(workload).any(|pod| pod.terminating) {
@@ -59,7 +59,8 @@ pub(crate) fn currency(
     }
     // A pod of the write's own second has the data only if that write created the source.
     let has_data = |created: i64| created > content.written || (created == content.written && !content.rewritten);
-    let all_started_later = pods.of(workload).all(|pod| has_data(pod.created.second));
+    let all_started_later =
+        pods.of(workload).map(|pod| pod.created.second).all(|it| has_data(it) && Some(it) > entry.since);
     Some(match entry.proof.as_deref() {
         Some(proof::RESTART) => match receipt.stamp().map(|stamp| progress(workload, pods, stamp)) {
             Some(Progress::Done) => (Current, "restarted"),

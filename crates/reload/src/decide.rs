@@ -53,8 +53,8 @@ pub(crate) enum Wait {
 }
 
 impl Wait {
-    /// Whether the data is settled, so that its hot part can go ahead whatever else waits.
-    pub(crate) fn allows_hot_reload(&self) -> bool {
+    /// Whether the data is settled, and the wait can be long. Its hot part then goes ahead whatever else waits.
+    pub(crate) fn is_for_settled_data(&self) -> bool {
         !matches!(self, Self::Settling(_) | Self::Reading(_) | Self::Evidence(_))
     }
 

@@ -44,7 +44,7 @@ pub(crate) fn reloaded(workload: &WorkloadId, restart: &Restart) -> Notice {
 }
 
 pub(crate) fn hot_reloaded(sources: &[SourceId], is_confirmed: bool, occasion: String) -> Notice {
-    let how = if is_confirmed { "Every pod has confirmed" } else { "The pods have been told to re-read" };
+    let how = if is_confirmed { "Every pod has confirmed" } else { "The pods are left to re-read" };
     let message = format!("{how} the new data of {}, without a restart", list(sources.iter().take(MOST_NAMED)));
     Notice::normal("HotReloaded", occasion, message)
 }

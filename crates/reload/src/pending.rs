@@ -42,21 +42,25 @@ impl Pending {
         pods: &PodIndex,
         now: Instant,
     ) -> Option<Self> {
-        if earlier.is_none() && comparison.changed.is_empty() && comparison.switch.is_none() {
+        if earlier.is_none()
+            && comparison.changed.is_empty()
+            && comparison.due.is_empty()
+            && comparison.switch.is_none()
+        {
             return None;
         }
         let target = Tag::of(&format!("{:?}{:?}", comparison.changed, comparison.switch));
         let mut pending = earlier.unwrap_or_else(|| {
             // Pawl may be seeing the change late, when pods have started on it already.
             let all_older = pods.of(workload).all(|pod| Some(pod.created.second) <= comparison.first_write);
-            let rest =
-                (workload.looks_complete() && pods.knows(workload) && all_older).then(|| state_of(workload, pods));
+            let rest = (workload.looks_complete() && pods.knows(workload) && all_older && comparison.due.is_empty())
+                .then(|| state_of(workload, pods));
             Self { since: now, sources: BTreeSet::new(), last_change: now, target, rest, covered_by: None }
         });
         if pending.target != target {
             (pending.target, pending.last_change, pending.covered_by) = (target, now, None);
         }
-        pending.sources.extend(comparison.changed.keys().cloned());
+        pending.sources.extend(comparison.changed.keys().chain(&comparison.due).cloned());
         pending.sources.retain(|id| comparison.kept.contains_key(&id.to_string()));
         Some(pending).filter(|pending| !pending.sources.is_empty() || comparison.switch.is_some())
     }

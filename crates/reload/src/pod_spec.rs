@@ -11,6 +11,7 @@ pub(crate) struct PodSpec {
     pub(crate) containers: Vec<Container>,
     pub(crate) init_containers: Vec<Container>,
     pub(crate) host_network: bool,
+    pub(crate) node_name: String,
     volumes: Vec<Volume>,
 }
 

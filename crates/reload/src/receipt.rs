@@ -45,6 +45,12 @@ pub(crate) struct Entry {
     /// How the pods came by this data: one of [`proof`], or `None` if it was adopted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) proof: Option<String>,
+    /// With the proof `nudged`: pods created after this Unix time have the data for certain.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) since: Option<i64>,
+    /// Whether other data has been waiting to be acted on. Pods may have read that, even if the source goes back.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) due: bool,
     /// Whether its next change may be hot.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) hot: bool,

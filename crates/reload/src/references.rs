@@ -105,6 +105,7 @@ impl References {
                     Some(_) if init_position.is_some() && container.restart_policy != "Always" => {
                         usage.read_once = Some(ReadOnce::InitContainer);
                     }
+                    Some(_) if usage.mounted_in.contains(&position) => {}
                     Some(_) => usage.mounted_in.push(position),
                 }
             }

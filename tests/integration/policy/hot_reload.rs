@@ -120,13 +120,14 @@ async fn one_pod_of_three_that_never_confirms_restarts_the_workload() {
 async fn a_change_is_completed_after_a_crash_between_the_nudge_and_the_confirmation() {
     let scene = Scene::new().await;
     let operator = scene.governed(web("python"), hot(both())).await;
-    let (pod, receipt) = (scene.pods("web").await.remove(0), scene.receipt("web").await);
+    let (pod, receipt) = (scene.pods("web").await.remove(0), scene.adopted("web").await);
     scene.annotate(&name(&pod), FROZEN, Some("")).await;
     scene.set("llm", "key-0002").await;
     let nudges = || scene.requests().iter().filter(|it| it.verb == "patch" && it.resource == "pods").count();
     until("it nudges again after a \"not yet\"", async || nudges() >= 2).await;
     drop(operator);
-    assert_eq!((key_in_use(&pod).await.as_str(), scene.receipt("web").await), ("0001", receipt));
+    let digest = |receipt: Value| receipt["sources"]["secret/llm"]["digest"].clone();
+    assert_eq!((key_in_use(&pod).await.as_str(), digest(scene.adopted("web").await)), ("0001", digest(receipt)));
 
     let _operator = scene.operator(&[]).await;
     scene.annotate(&name(&pod), FROZEN, None).await;
@@ -135,11 +136,58 @@ async fn a_change_is_completed_after_a_crash_between_the_nudge_and_the_confirmat
 }
 
 #[tokio::test]
+async fn a_container_that_starts_just_after_the_nudge_is_still_asked() {
+    let scene = Scene::new().await;
+    let mut how = impatient();
+    how["confirm"]["timeout"] = "6s".into();
+    let _operator = scene.governed(web("no-listener"), hot(how)).await;
+    let pod = name(&scene.pods("web").await[0]);
+    let set_state = |state: Value| {
+        let patch = json!([{"op": "replace", "path": "/status/containerStatuses/0/state", "value": state}]).to_string();
+        scene.kubectl(&["patch", &pod, "--subresource=status", "--type=json", "-p", &patch], &Value::Null);
+    };
+    set_state(json!({"waiting": {"reason": "ContainerCreating"}}));
+    scene.set("llm", "key-0002").await;
+    until("it nudges", async || scene.get(&pod).await["metadata"]["annotations"]["pawl.dev/refresh"].is_string()).await;
+    set_state(json!({"running": {}}));
+    scene.runs_on("web", "llm", "key-0002").await;
+    assert!(!scene.reasons("web").await.contains(&"HotReloaded".into()));
+}
+
+#[tokio::test]
+async fn an_immutable_source_restarts_and_its_deletion_switches_nothing() {
+    let scene = Scene::new().await;
+    let mut manifest = web("app:1");
+    container(&mut manifest)["env"] = json!([]);
+    let operator = scene.governed(manifest, json!({})).await;
+    let immutable = async |value| {
+        scene.set("llm", value).await;
+        scene.patch("Secret/llm", json!({"immutable": true})).await;
+    };
+    immutable("key-0001").await;
+    scene.quiesce(&operator).await;
+    scene.set_policy(hot(both())).await;
+    scene.ready_reason(POLICY, "Applied").await;
+    scene.delete("Secret/llm").await;
+    scene.quiesce(&operator).await;
+    assert_eq!(scene.rollouts("web").await, 0);
+    drop(operator);
+    immutable("key-0002").await;
+    let _operator = scene.operator(&[]).await;
+    assert!(scene.event("web", "Reloaded").await.contains("immutable"));
+}
+
+#[tokio::test]
 async fn a_source_that_cannot_be_hot_restarts_and_the_event_says_why() {
     type Case = (&'static str, fn(&mut Value));
-    let changes: [Case; 5] = [
+    let changes: [Case; 6] = [
         ("read through env", |it| container(it)["envFrom"] = json!([{"secretRef": {"name": "llm"}}])),
         ("mounted with subPath", |it| container(it)["volumeMounts"][0]["subPath"] = "key".into()),
+        ("a number of its own", |it| {
+            let mut twin = container(it).clone();
+            twin["name"] = "twin".into();
+            it["spec"]["template"]["spec"]["containers"].as_array_mut().unwrap().push(twin);
+        }),
         ("hostNetwork", |it| it["spec"]["template"]["spec"]["hostNetwork"] = true.into()),
         ("an init container", |it| {
             let mounts = container(it)["volumeMounts"].clone();
@@ -170,7 +218,7 @@ async fn without_confirm_it_is_hot_only_while_every_pod_has_the_variable() {
     let operator = scene.governed(web("rust"), hot(announce_only())).await;
     let pod = scene.pods("web").await.remove(0);
     scene.set("llm", "key-0002").await;
-    assert!(scene.event("web", "HotReloaded").await.contains("told to re-read"));
+    assert!(scene.event("web", "HotReloaded").await.contains("left to re-read"));
     until("the service has the new key", async || key_in_use(&pod).await == "0002").await;
 
     // The user's own value is never touched, and with it the library reads only once.

@@ -79,13 +79,21 @@ async fn a_policy_deleted_while_pawl_is_down_releases_its_workload() {
 
 #[tokio::test]
 async fn switching_off_restarts_for_a_change_that_is_not_yet_confirmed() {
+    tokio::join!(switch_off_before_the_confirmation(false), switch_off_before_the_confirmation(true));
+}
+
+async fn switch_off_before_the_confirmation(by_deletion: bool) {
     let scene = Scene::new().await;
     let _operator = scene.governed(web("rust"), hot(both())).await;
     let pod = format!("Pod/{}", scene.pods("web").await[0].metadata.name.clone().unwrap());
     scene.annotate(&pod, FROZEN, Some("")).await;
     scene.set("llm", "key-0002").await;
     until("it nudges", async || scene.get(&pod).await["metadata"]["annotations"]["pawl.dev/refresh"].is_string()).await;
-    scene.set_policy(json!({})).await;
+    if by_deletion {
+        scene.delete(POLICY).await;
+    } else {
+        scene.set_policy(json!({})).await;
+    }
     scene.runs_on("web", "llm", "key-0002").await;
     assert_eq!(scene.rollouts("web").await, 1);
     assert_eq!(template(&scene).await["spec"]["containers"][0]["env"][0]["name"], VARIABLE, "the user's own stays");

@@ -16,7 +16,7 @@ async fn wait(scene: &Scene, args: &[&str]) -> (i32, String) {
     (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
 }
 
-async fn look(scene: &Scene, source: &str) -> (i32, Value) {
+pub async fn look(scene: &Scene, source: &str) -> (i32, Value) {
     let (code, output) = wait(scene, &[source, "--timeout", "0", "-o", "json"]).await;
     let report: Value = serde_json::from_str(&output).unwrap();
     let consumers = report["consumers"].as_array().unwrap().iter();
@@ -79,12 +79,11 @@ async fn it_names_a_consumer_whose_rollout_does_not_finish() {
 async fn a_hot_reload_without_confirm_cannot_be_verified_until_the_pods_are_new() {
     let scene = Scene::new().await;
     let _operator = scene.governed(web("rust"), hot(announce_only())).await;
-    // `wait` tells old pods by whole seconds.
-    let created = scene.pods("web").await[0].creation_timestamp().unwrap().0.as_second();
-    until("the next second has come", async || jiff::Timestamp::now().as_second() > created).await;
-    scene.set("llm", "key-0002").await;
+    // The server records no time for the removal of a key.
+    scene.patch("Secret/llm", json!({"data": {"key": null}})).await;
     let (code, output) = wait(&scene, &["secret/llm"]).await;
     assert!(code == 3 && output.contains("without `confirm`"), "{output}");
+    scene.set("llm", "key-0002").await;
     scene.set("tls", "2").await;
     scene.event("web", "Reloaded").await;
     assert_eq!(wait(&scene, &["secret/llm"]).await.0, 0);

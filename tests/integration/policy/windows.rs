@@ -49,3 +49,27 @@ async fn a_restart_starts_by_itself_when_the_window_opens() {
     let stamp = until_some("it restarts", async || scene.stamp("web").await).await;
     assert!(stamp.parse::<Timestamp>().unwrap() >= opening, "{stamp} is before {opening}");
 }
+
+#[tokio::test]
+async fn data_that_goes_back_while_a_restart_waits_is_not_forgotten_in_a_crash() {
+    let scene = Scene::new().await;
+    let operator = scene.governed(web("app:1"), json!({"windows": window(60, -60)})).await;
+    let is_due = async || scene.adopted("web").await["sources"]["secret/tls"]["due"] == true;
+    // With no pod started in between, it comes to nothing.
+    scene.set("tls", "2").await;
+    until("it is due", &is_due).await;
+    scene.set("tls", "1").await;
+    until("it is dismissed", async || !is_due().await).await;
+
+    scene.set("tls", "2").await;
+    until("it is due", &is_due).await;
+    scene.patch("web", json!({"spec": {"replicas": 2}})).await;
+    scene.at_rest("web").await;
+    drop(operator);
+    scene.set("tls", "1").await;
+    assert_eq!(super::waiting::look(&scene, "secret/tls").await, (1, json!({"web": "waiting"})));
+    scene.set_policy(json!({})).await;
+    let _operator = scene.operator(&[]).await;
+    scene.runs_on("web", "tls", "1").await;
+    assert_eq!(scene.rollouts("web").await, 1);
+}

@@ -174,7 +174,7 @@ async fn writers_that_never_stop_cause_few_restarts_and_a_warning() {
         scene.reasons("web").await.contains(&"Flapping".into())
     })
     .await;
-    assert_eq!(scene.patches("web"), 1 + 3);
+    assert_eq!(scene.rollouts("web").await, 3);
 
     // The count is in the receipt, so a new operator goes on slowly.
     drop(operator);

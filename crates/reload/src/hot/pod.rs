@@ -41,7 +41,11 @@ pub(super) enum Need {
     Nothing,
     Nudge,
     /// A nudge, and then a yes to each question.
-    Confirmation(Vec<Question>),
+    Confirmation {
+        questions: Vec<Question>,
+        /// Whether a container that mounts a source does not run. It may yet start on the volume as it was.
+        has_idle_container: bool,
+    },
     /// It cannot take the change while it runs, for this reason.
     Restart(String),
 }
@@ -74,7 +78,8 @@ impl Pod {
         let stale =
             job.sources.iter().filter(|it| created <= it.content.since.second && references.get(&it.id).is_some());
         let stale: Vec<&SourceId> = stale.map(|source| &source.id).collect();
-        if !is_ours || !is_live || stale.is_empty() {
+        // A pod without a node has no volumes yet.
+        if !is_ours || !is_live || self.spec.node_name.is_empty() || stale.is_empty() {
             return Need::Nothing;
         }
         if let Some(why) =
@@ -92,19 +97,17 @@ impl Pod {
                 None => Need::Nudge,
             };
         };
-        let mut questions = Vec::new();
-        // A container that does not run has loaded nothing, and will start on the refreshed volume.
-        for (container, shrunk) in
-            self.spec.all_containers().zip(&references.containers).filter(|(it, _)| self.runs(&it.name))
-        {
+        let (mut questions, mut has_idle_container) = (Vec::new(), false);
+        for (container, shrunk) in self.spec.all_containers().zip(&references.containers) {
             let files = self.files(container, job);
             let Some(port) = shrunk.port(port).filter(|_| !files.is_empty()) else { continue };
             match self.status.address.parse().ok().filter(is_askable) {
+                _ if !self.runs(&container.name) => has_idle_container = true,
                 Some(address) => questions.push(Question { address: SocketAddr::new(address, port), files }),
                 None => return Need::Restart("has no address that Pawl may ask".into()),
             }
         }
-        if questions.is_empty() { Need::Nudge } else { Need::Confirmation(questions) }
+        Need::Confirmation { questions, has_idle_container }
     }
 
     fn runs(&self, container: &str) -> bool {

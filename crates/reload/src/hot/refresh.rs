@@ -28,6 +28,10 @@ use crate::{
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(8);
 const ANSWER_DEADLINE: Duration = Duration::from_secs(3);
+/// How long after a nudge a volume counts as refreshed, for a container that cannot be asked because it does not run.
+const SYNC_TIME: Duration = Duration::from_secs(10);
+/// The same without a nudge.
+const UNAIDED_SYNC_TIME: Duration = Duration::from_secs(100);
 const PODS_AT_ONCE: usize = 8;
 
 /// One workload's hot reload.
@@ -84,8 +88,8 @@ struct Run<'a> {
     job: &'a Job,
     nonce: String,
     proofs: Proofs,
-    /// By uid.
-    nudged: HashSet<String>,
+    /// By uid, the pods that have been nudged, and when their volumes count as refreshed.
+    nudged: HashMap<String, Instant>,
     done: HashSet<String>,
     round: u32,
 }
@@ -104,8 +108,14 @@ impl Refresher {
             let is_last = Instant::now() >= job.deadline && run.round > 0;
             match run.next_round().await {
                 Ok(lagging) if lagging.is_empty() => return Ok(()),
-                Ok(lagging) if is_last || job.terms.confirm.is_none() => return Err(failure(job, &lagging)),
-                Err(error) if is_last || !error.is_passing() => {
+                Ok(lagging) if is_last => return Err(failure(job, &lagging)),
+                // With `confirm` such a pod has until the deadline to go, as it will if a rollout is under way.
+                Ok(lagging)
+                    if job.terms.confirm.is_none() && lagging.values().any(|it| matches!(it, Lag::NeedsRestart(_))) =>
+                {
+                    return Err(failure(job, &lagging));
+                }
+                Err(error) if is_last || is_refusal(&error) => {
                     return Err(Failure { reason: None, message: format!("Pawl could not look at the pods: {error}") });
                 }
                 _ => {}
@@ -115,6 +125,10 @@ impl Refresher {
             pause = (pause * 2).min(LONGEST_PAUSE);
         }
     }
+}
+
+fn is_refusal(error: &Error) -> bool {
+    !error.is_passing() && error.code().is_some_and(|code| code < 500)
 }
 
 fn failure(job: &Job, lagging: &BTreeMap<String, Lag>) -> Failure {
@@ -144,14 +158,16 @@ impl Run<'_> {
             self.pods().await?
         };
         let visits: Vec<_> = pods.iter().map(|(name, uid, need)| self.visit(name, uid, need)).collect();
-        let lags: Vec<Option<Lag>> = stream::iter(visits).buffered(PODS_AT_ONCE).collect().await;
+        let lags: Vec<(Option<Lag>, Option<Duration>)> = stream::iter(visits).buffered(PODS_AT_ONCE).collect().await;
         let mut lagging = BTreeMap::new();
-        for ((name, uid, need), lag) in pods.into_iter().zip(lags) {
-            self.nudged.insert(uid.clone());
+        for ((name, uid, need), (lag, sync_time)) in pods.into_iter().zip(lags) {
+            if let Some(sync_time) = sync_time {
+                self.nudged.entry(uid.clone()).or_insert(Instant::now() + sync_time);
+            }
             match lag {
                 Some(lag) => drop(lagging.insert(name, lag)),
-                // One that was only nudged may have started by the next round, and is asked then.
-                None if matches!(need, Need::Confirmation(_)) => drop(self.done.insert(uid)),
+                // An idle container may have started by the next round, and is asked then.
+                None if !matches!(need, Need::Confirmation { has_idle_container: true, .. }) => self.done.extend([uid]),
                 None => {}
             }
         }
@@ -191,31 +207,40 @@ impl Run<'_> {
         Ok(pods)
     }
 
-    async fn visit(&self, name: &str, uid: &str, need: &Need) -> Option<Lag> {
-        let is_nudged = self.nudged.contains(uid);
-        let lag = match need {
-            Need::Restart(why) => return Some(Lag::NeedsRestart(why.clone())),
-            Need::Nothing | Need::Nudge => None,
-            Need::Confirmation(_) if !is_nudged => Some(Lag::NotYet),
-            Need::Confirmation(questions) => self.ask_all(questions).await.err(),
+    /// Returns why the pod is not done, if it is not, and what [`Self::nudge`] returned.
+    async fn visit(&self, name: &str, uid: &str, need: &Need) -> (Option<Lag>, Option<Duration>) {
+        let lag = match (need, self.nudged.get(uid)) {
+            (Need::Restart(why), _) => return (Some(Lag::NeedsRestart(why.clone())), None),
+            (Need::Nothing | Need::Nudge, _) => {
+                let sync_time = self.nudge(name, uid).await;
+                return (sync_time.is_none().then_some(Lag::NotYet), sync_time);
+            }
+            (Need::Confirmation { .. }, None) => Some(Lag::NotYet),
+            (Need::Confirmation { questions, has_idle_container }, Some(refreshed)) => {
+                let idle = (*has_idle_container && Instant::now() < *refreshed).then_some(Lag::NotYet);
+                self.ask_all(questions).await.err().or(idle)
+            }
         };
         // Again after a "not yet": the kubelet may have synced before it saw the new data.
-        if !is_nudged || matches!(lag, Some(Lag::NotYet)) {
-            self.nudge(name, uid).await;
-        }
-        lag
+        let sync_time = if matches!(lag, Some(Lag::NotYet)) { self.nudge(name, uid).await } else { None };
+        (lag, sync_time)
     }
 
-    /// Any change to a pod's annotations makes the kubelet sync its volumes. Without one it does within 90 seconds.
-    async fn nudge(&self, name: &str, uid: &str) {
+    /// Any change to a pod's annotations makes the kubelet sync its volumes. Returns how long that may take, or `None`
+    /// if this has to be tried again.
+    async fn nudge(&self, name: &str, uid: &str) -> Option<Duration> {
         let namespace = &*self.job.workload.namespace;
         let value = format!("{:.3}", self.refresher.kube.now().time);
         let patch = Patch::Merge(json!({"metadata": {"uid": uid, "annotations": {REFRESH: value}}}));
         match self.refresher.kube.patch(&Resource::PODS.object(namespace, name), &patch).await {
-            Err(error) if !error.is_not_found() && error != Error::Conflict && !self.nudged.contains(uid) => {
-                tracing::warn!(namespace, pod = name, %error, "cannot nudge a pod; it gets its files at the kubelet's next sync");
+            Ok(_) => Some(SYNC_TIME),
+            Err(error) if is_refusal(&error) && !error.is_not_found() => {
+                if !self.nudged.contains_key(uid) {
+                    tracing::warn!(namespace, pod = name, %error, "cannot nudge a pod; it gets its files at the kubelet's next sync");
+                }
+                Some(UNAIDED_SYNC_TIME)
             }
-            _ => {}
+            Err(_) => None,
         }
     }
 

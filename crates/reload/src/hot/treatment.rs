@@ -1,14 +1,17 @@
 //! The one place that decides whether a change of a source restarts a workload or is hot.
 
+use std::collections::BTreeSet;
+
 use crate::{
     consumer::Consumer,
     policy::HotTerms,
+    receipt::Entry,
     references::{ReadOnce, References},
     source::{Content, SourceId},
 };
 
 /// The files of one source that a question may name. Their keys stand in the receipt.
-const MOST_FILES: usize = 200;
+pub(crate) const MOST_FILES: usize = 200;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Treatment {
@@ -18,8 +21,17 @@ pub(crate) enum Treatment {
     CannotBeHot(String),
 }
 
-/// `content` is `None` for a source that is missing or unreadable. If only its labels could tell, it stays as it was.
-pub(crate) fn treatment(consumer: &Consumer, id: &SourceId, content: Option<&Content>, was_hot: bool) -> Treatment {
+/// `content` is `None` for a source that is missing or unreadable. Nothing then shows that it could become hot.
+pub(crate) fn treatment(
+    consumer: &Consumer,
+    id: &SourceId,
+    content: Option<&Content>,
+    recorded: Option<&Entry>,
+) -> Treatment {
+    let was_hot = recorded.is_some_and(|entry| entry.hot);
+    if content.is_none() && !was_hot && recorded.is_some_and(|entry| entry.digest.is_some()) {
+        return Treatment::Restart;
+    }
     let labels = content.map(|content| &content.labels);
     let Some(terms) = consumer.hot_terms().filter(|terms| terms.sources.matches(id, labels).unwrap_or(was_hot)) else {
         return Treatment::Restart;
@@ -46,8 +58,14 @@ pub(super) fn obstacle(references: &References, id: &SourceId, terms: &HotTerms)
             if references.host_network {
                 return Some("Pawl puts no question to a hostNetwork pod".into());
             }
-            let silent = references.mounting(id).find(|container| container.port(port).is_none())?;
-            Some(format!("the container {} mounts it and does not declare the port {port}", silent.name))
+            // Containers share an address, so each needs a port number of its own to answer for itself.
+            let mut numbers = BTreeSet::new();
+            let silent =
+                references.mounting(id).find(|container| container.port(port).is_none_or(|it| !numbers.insert(it)))?;
+            Some(format!(
+                "the container {} mounts it and does not declare the port {port} with a number of its own",
+                silent.name
+            ))
         }
     }
 }

@@ -58,7 +58,7 @@ impl Draft<'_> {
         // The new pods read every source afresh, changed or not.
         let read =
             sources.iter_mut().filter(|(name, entry)| entry.digest.is_some() && name.parse::<SourceId>().is_ok());
-        read.for_each(|(_, entry)| entry.proof = Some(proof::RESTART.into()));
+        read.for_each(|(_, entry)| (entry.proof, entry.since) = (Some(proof::RESTART.into()), None));
         Write { switch: self.comparison.switch.clone(), ..self.write(sources, Some(restart), Effect::Settle) }
     }
 
@@ -85,6 +85,12 @@ impl Draft<'_> {
         // Two instances write the same receipt, and each takes it for its own. This gives them the same Event.
         let notice = notices::hot_reloaded(&sources, is_confirmed, format!("{}{entries:?}", self.receipt.serial));
         self.write(entries, None, Effect::HotReload { sources, is_confirmed, notice })
+    }
+
+    pub(super) fn dismissal(&self) -> Write {
+        let mut sources = self.comparison.kept.clone();
+        sources.values_mut().for_each(|entry| entry.due = false);
+        self.write(sources, None, Effect::Dismiss)
     }
 
     /// Stores the receipt in force.

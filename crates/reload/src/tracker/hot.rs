@@ -17,6 +17,9 @@ use crate::{
 const NUDGE_PATIENCE: Duration = Duration::from_secs(120);
 /// The same change of the variable is made this often, each within an hour of the last, before Pawl gives up.
 const MOST_SWITCHES: u8 = 3;
+const SWITCH_MEMORY: Duration = Duration::from_secs(3600);
+/// A change that comes just before the deadline still gets this long.
+const GRACE: Duration = Duration::from_secs(5);
 
 pub(super) struct HotRun {
     id: Tag,
@@ -59,7 +62,9 @@ impl Tracker {
     }
 
     fn hot_target(&self, comparison: &Comparison) -> Tag {
-        let entry = |id: &SourceId| comparison.changed.get(id).or(comparison.kept.get(&id.to_string())).cloned();
+        let entry = |id: &SourceId| {
+            Some((id.clone(), comparison.changed.get(id).or(comparison.kept.get(&id.to_string()))?.digest.clone()))
+        };
         let entries: Vec<_> = hot_sources(self, comparison).iter().map(entry).collect();
         Tag::of(&format!("{entries:?}{:?}", self.consumer.policy_mark()))
     }
@@ -91,6 +96,14 @@ impl Tracker {
             _ if world.dry_run => return true,
             // Until its controller has seen the template, there may be pods whose owner is not known.
             Some(run) if run.id == id => return run.outcome.is_some() && workload.observed,
+            // Each job has been replaced before it could end.
+            Some(run) if run.outcome.is_none() && now > run.deadline + GRACE => {
+                let message = "its sources change faster than the pods take them".into();
+                self.hot_run = Some(HotRun { id, target, deadline: now, outcome: None }.into());
+                self.finish_job(id, Err(Failure { reason: Some("ConfirmTimedOut"), message }));
+                step.wake_by(Some(now));
+                return false;
+            }
             _ => {}
         }
         let source = |id: SourceId| {
@@ -102,9 +115,17 @@ impl Tracker {
         let running = self.hot_run.as_ref().filter(|run| run.outcome.is_none());
         let deadline =
             running.map_or(now + terms.confirm.as_ref().map_or(NUDGE_PATIENCE, |it| it.1), |run| run.deadline);
+        let last_chance = if running.is_some() { deadline.max(now + GRACE) } else { deadline };
         let (selector, sources) = (workload.selector.clone(), sources.into_iter().filter_map(source).collect());
-        step.job =
-            Some(Job { id, workload: workload.id.clone(), selector, owners, sources, terms: terms.clone(), deadline });
+        step.job = Some(Job {
+            id,
+            workload: workload.id.clone(),
+            selector,
+            owners,
+            sources,
+            terms: terms.clone(),
+            deadline: last_chance,
+        });
         self.hot_run = Some(HotRun { id, target, deadline, outcome: None }.into());
         self.pending.iter_mut().for_each(|pending| pending.disturb());
         false
@@ -116,17 +137,22 @@ impl Tracker {
 
     pub(super) fn count_switch(&mut self, switch: &Switch, now: Instant) {
         let what = self.switch_tag(switch);
-        let earlier = self.switches.take().filter(|it| it.what == what && now < it.last + Duration::from_secs(3600));
+        let earlier = self.switches.take().filter(|it| it.what == what && now < it.last + SWITCH_MEMORY);
         self.switches =
             Some(SwitchCount { what, times: earlier.map_or(1, |it| it.times.saturating_add(1)), last: now }.into());
     }
 
     /// Drops a change of the variable that the workload's owner keeps taking back, since each try is a rollout.
-    pub(super) fn give_up_on_reverted_switch(&mut self, comparison: &mut Comparison, world: &World) {
+    pub(super) fn give_up_on_reverted_switch(&mut self, comparison: &mut Comparison, world: &World, now: Instant) {
+        let has_given_up = world.dry_run || self.warned.contains(&notices::ANNOUNCE_REVERTED);
         // A dry run never changes the template, so it tells of each switch once.
         let most = if world.dry_run { 1 } else { MOST_SWITCHES };
         let is_futile = |switch: &mut Switch| {
-            self.switches.as_ref().is_some_and(|it| it.times >= most && it.what == self.switch_tag(switch))
+            self.switches.as_ref().is_some_and(|it| {
+                it.times >= most
+                    && (has_given_up || now < it.last + SWITCH_MEMORY)
+                    && it.what == self.switch_tag(switch)
+            })
         };
         match comparison.switch.take_if(is_futile) {
             Some(_) if world.dry_run => {}

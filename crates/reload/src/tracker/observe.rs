@@ -142,6 +142,10 @@ impl Tracker {
                     Report::HotReloaded { is_confirmed, notice }
                 }
             }
+            (Effect::Dismiss, _) => {
+                self.clear_pending();
+                Report::Recorded
+            }
             (Effect::Settle, None) => {
                 self.clear_pending();
                 self.redoing = false;

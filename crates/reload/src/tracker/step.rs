@@ -20,7 +20,7 @@ use crate::{
 const EVENT_IS_RECENT: Duration = Duration::from_secs(30 * 60);
 
 impl Step {
-    fn wake_by(&mut self, at: Option<Instant>) {
+    pub(super) fn wake_by(&mut self, at: Option<Instant>) {
         self.wake = self.wake.into_iter().chain(at).min();
     }
 }
@@ -87,6 +87,9 @@ impl Tracker {
         if matches!(stored, Stored::Newer(_)) || self.awaits_policy(known.as_ref(), world, now, step) {
             return None;
         }
+        let unconfirmed = known.iter().flat_map(|it| &it.sources).filter(|(_, entry)| entry.hot && entry.due);
+        self.consumer.owed =
+            unconfirmed.filter(|_| !self.consumer.opts_in()).filter_map(|(name, _)| name.parse().ok()).collect();
         if !self.consumer.opts_in() && !self.is_being_released(known.as_ref()) {
             // A receipt left behind would cause a restart when the workload opts in again.
             self.forget();
@@ -104,8 +107,8 @@ impl Tracker {
         if !comparison.unread.is_empty() {
             return None;
         }
-        self.give_up_on_reverted_switch(&mut comparison, world);
-        let is_current = self.adopt(&mut receipt, &comparison, world) && is_stored;
+        self.give_up_on_reverted_switch(&mut comparison, world, now.instant);
+        let mut is_current = self.adopt(&mut receipt, &comparison, world) && is_stored;
         self.is_conformant = is_current && comparison.switch.is_none();
         let earlier = self.pending.take().map(|pending| *pending);
         self.pending =
@@ -117,9 +120,17 @@ impl Tracker {
         match draft.decision(may_roll) {
             Some(Decision::Restart) => return Some(draft.restart()),
             Some(Decision::AlreadyRolled) if !comparison.changed.is_empty() => return Some(draft.already_rolled()),
+            Some(Decision::AlreadyRolled | Decision::Undone) if !comparison.due.is_empty() => {
+                return Some(draft.dismissal());
+            }
             Some(Decision::Wait(wait)) => {
-                is_hot_reloaded =
-                    wait.allows_hot_reload() && self.drive_hot_reload(&comparison, world, now.instant, step);
+                if wait.is_for_settled_data() {
+                    self.pending.iter().for_each(|pending| comparison.mark_due(&pending.sources));
+                    is_current &= receipt.sources == comparison.kept;
+                    receipt.sources.clone_from(&comparison.kept);
+                    self.receipt = Some(receipt.text());
+                    is_hot_reloaded = self.drive_hot_reload(&comparison, world, now.instant, step);
+                }
                 self.wait(wait, &receipt, now, step);
             }
             Some(Decision::AlreadyRolled | Decision::Undone) | None => {
@@ -147,10 +158,12 @@ impl Tracker {
         until.is_some()
     }
 
-    /// Whether the variable of a policy that is gone has yet to be taken out of its pods.
+    /// Whether a policy that is gone has left a variable to take out of the pods, or a change to finish.
     fn is_being_released(&self, receipt: Option<&Receipt>) -> bool {
         let was_switch = receipt.and_then(|it| it.restart.as_ref()).is_some_and(|restart| restart.cause.is_empty());
-        (was_switch && self.is_rolling()) || Switch::needed(&self.consumer, &Default::default()).is_some()
+        !self.consumer.owed.is_empty()
+            || (was_switch && self.is_rolling())
+            || Switch::needed(&self.consumer, &Default::default()).is_some()
     }
 
     /// Takes new sources into the receipt in force at once, so that a change is seen even if writing that takes long.

@@ -29,7 +29,9 @@ pub(crate) struct Write {
 pub(super) enum Effect {
     /// Nothing.
     Record,
-    /// It ends it.
+    /// It ends it, because it has come to nothing.
+    Dismiss,
+    /// It ends it, by a restart or someone else's rollout.
     Settle,
     /// It ends these sources' part in it.
     HotReload { sources: Vec<SourceId>, is_confirmed: bool, notice: Notice },

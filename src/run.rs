@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, process::ExitCode, time::Duration};
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
 use clap::builder::BoolishValueParser;
 use pawl_api::duration;
 use pawl_runtime::{
@@ -30,16 +30,18 @@ pub struct Args {
     /// Where Pawl keeps its key [default: the pod's own namespace, else pawl-system]
     #[arg(long, env = "PAWL_OPERATOR_NAMESPACE", value_name = "NAME", value_parser = cluster::namespace)]
     operator_namespace: Option<String>,
-    /// Serve only these namespaces, with Roles alone [default: all]
+    /// Serve only these namespaces, with Roles and the reload controller alone [default: all]
     #[arg(long, env = "PAWL_NAMESPACES", value_name = "NAME,...", value_delimiter = ',', value_parser = cluster::namespace)]
     namespaces: Vec<String>,
     /// Log what would be done, and write nothing
-    #[arg(
-        long, env = "PAWL_DRY_RUN", value_name = "BOOL", value_parser = BoolishValueParser::new(),
-        num_args = 0..=1, require_equals = true, default_value = "false", default_missing_value = "true",
-        action = clap::ArgAction::Set, hide_default_value = true, hide_possible_values = true,
-    )]
+    #[arg(long, env = "PAWL_DRY_RUN", switch = ())]
     dry_run: bool,
+    /// Run the reload controller [default: with no --enable flag, all run]
+    #[arg(long, env = "PAWL_ENABLE_RELOAD_CONTROLLER", switch = ())]
+    enable_reload_controller: bool,
+    /// Run the gate controller
+    #[arg(long, env = "PAWL_ENABLE_GATE_CONTROLLER", switch = ())]
+    enable_gate_controller: bool,
     #[command(flatten)]
     reload: ReloadArgs,
     #[command(flatten)]
@@ -65,24 +67,49 @@ struct ReloadArgs {
     rollout_timeout: Duration,
 }
 
+/// A flag that is given bare, or as `=true` or `=false`.
+trait Switch {
+    fn switch(self, _: ()) -> Self;
+}
+
+impl Switch for clap::Arg {
+    fn switch(self, (): ()) -> Self {
+        let takes_value = self.action(clap::ArgAction::Set).value_name("BOOL").value_parser(BoolishValueParser::new());
+        let optional =
+            takes_value.num_args(0..=1).require_equals(true).default_value("false").default_missing_value("true");
+        optional.hide_default_value(true).hide_possible_values(true)
+    }
+}
+
 fn positive(text: &str) -> Result<Duration, String> {
     Some(duration::parse(text)?).filter(|it| !it.is_zero()).ok_or("it must be longer than 0".into())
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     args.log.install();
+    let (is_scoped, is_chosen) =
+        (!args.namespaces.is_empty(), args.enable_reload_controller || args.enable_gate_controller);
+    ensure!(
+        !(is_scoped && args.enable_gate_controller),
+        "gates are cluster-wide; drop --namespaces or --enable-gate-controller"
+    );
+    let runs_reload = args.enable_reload_controller || !is_chosen;
+    let runs_gate = args.enable_gate_controller || !(is_chosen || is_scoped);
+
     let interrupted = signals::interrupted()?;
     let mut registry = Registry::default();
     let connection = args.cluster.connect(Metrics::register(&mut registry)).await?;
     let (kube, dry_run) = (connection.kube, args.dry_run);
     let context = Context { recorder: Recorder::new(kube.clone(), dry_run), kube, dry_run, stop: Latch::default() };
-    let (metrics, ready) = (pawl_reload::Metrics::register(&mut registry), Latch::default());
+    let reload = runs_reload.then(|| (pawl_reload::Metrics::register(&mut registry), Latch::default()));
+    let gate = runs_gate.then(|| (pawl_gate::Metrics::register(&mut registry), Latch::default()));
+    let ready = reload.iter().map(|(_, ready)| ready).chain(gate.iter().map(|(_, ready)| ready)).cloned().collect();
 
     let listener = TcpListener::bind(args.listen).await;
     let listener =
         listener.with_context(|| format!("cannot listen on {}; choose another with --listen", args.listen))?;
     tracing::info!(address = %listener.local_addr()?, version = env!("CARGO_PKG_VERSION"), dry_run, "listening");
-    let router = http::router(registry, vec![ready.clone()]);
+    let router = http::router(registry, ready);
     let _server = Task::spawn(async move { drop(axum::serve(listener, router).await) });
     let stop = context.stop.clone();
     let _signals = Task::spawn(async move {
@@ -93,16 +120,24 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 
     let own_namespace = connection.in_cluster.then_some(connection.namespace);
     let namespace = args.operator_namespace.or(own_namespace).unwrap_or_else(|| cluster::HOME.into());
-    let store = KeyStore { context: context.clone(), namespace, may_create_namespace: args.namespaces.is_empty() };
-    let (keyring, _key_keeper) = tokio::select! {
-        opened = store.open() => opened,
-        () = context.stop.wait() => return Ok(ExitCode::SUCCESS),
+    let reload = async {
+        let Some((metrics, ready)) = reload else { return };
+        let store = KeyStore { context: context.clone(), namespace, may_create_namespace: !is_scoped };
+        let (keyring, _key_keeper) = tokio::select! {
+            opened = store.open() => opened,
+            () = context.stop.wait() => return,
+        };
+        let ReloadArgs { settle, flap_limit, max_concurrent_rollouts, rollout_timeout } = args.reload;
+        let (namespaces, flap_limit) = (args.namespaces, flap_limit.into());
+        let settings =
+            pawl_reload::Settings { namespaces, settle, flap_limit, max_concurrent_rollouts, rollout_timeout };
+        pawl_reload::Controller { context: context.clone(), settings, keyring, metrics, ready }.run().await;
     };
-
-    let ReloadArgs { settle, flap_limit, max_concurrent_rollouts, rollout_timeout } = args.reload;
-    let (namespaces, flap_limit) = (args.namespaces, flap_limit.into());
-    let settings = pawl_reload::Settings { namespaces, settle, flap_limit, max_concurrent_rollouts, rollout_timeout };
-    pawl_reload::Controller { context: context.clone(), settings, keyring, metrics, ready }.run().await;
+    let gate = async {
+        let Some((metrics, ready)) = gate else { return };
+        pawl_gate::Controller { context: context.clone(), metrics, ready }.run().await;
+    };
+    tokio::join!(reload, gate);
     context.recorder.flush(Duration::from_secs(5)).await;
     Ok(ExitCode::SUCCESS)
 }

@@ -2,10 +2,13 @@
 
 use std::{path::Path, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::apps::v1::Deployment;
-use kube::{Api, Client};
+use kube::{
+    Api, Client,
+    api::{ListParams, WatchEvent, WatchParams},
+};
 use pawl_sandbox::{Grant, Identity, Operator, Request, Sandbox, node, objects, within};
 use serde_json::{Value, json};
 
@@ -14,7 +17,7 @@ const NAMESPACES: usize = 20;
 pub struct Fleet {
     pub client: Client,
     /// Watches have their own client. On the other they would take its open connection, and a write would pay for a new one.
-    pub watcher: Client,
+    watcher: Client,
     identity: Identity,
     sandbox: Sandbox,
 }
@@ -57,6 +60,23 @@ impl Fleet {
             Ok(deployments.iter().all(is_at_rest).then_some(()))
         })
         .await
+    }
+
+    /// Starts to watch a Deployment in the namespace of `index`. The future ends when that gets its stamp.
+    pub async fn stamp_of(&self, index: usize, name: &str) -> Result<impl Future<Output = Result<()>> + use<>> {
+        let deployments = Api::<Deployment>::namespaced(self.watcher.clone(), &namespace(index));
+        let selector = WatchParams::default().fields(&format!("metadata.name={name}")).timeout(60);
+        let version = deployments.list_metadata(&ListParams::default().limit(1)).await?.metadata.resource_version;
+        let mut events = deployments.watch(&selector, &version.unwrap_or_default()).await?.boxed();
+        Ok(async move {
+            loop {
+                if let WatchEvent::Modified(deployment) = events.try_next().await?.context("no restart came")?
+                    && deployment.spec.and_then(|spec| spec.template.metadata?.annotations).is_some()
+                {
+                    return Ok(());
+                }
+            }
+        })
     }
 
     pub async fn operator(&self, args: &[&str]) -> Result<Operator> {

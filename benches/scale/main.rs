@@ -3,6 +3,7 @@
 //! `cargo bench` runs every part; `cargo bench -- NAME` runs one.
 
 mod fleet;
+mod gate;
 mod hot;
 mod measure;
 mod reload;
@@ -22,6 +23,9 @@ async fn main() -> Result<ExitCode> {
     }
     if is_wanted("hot") {
         hot::run(&mut table)?;
+    }
+    if is_wanted("gate") {
+        gate::run(&mut table).await?;
     }
     Ok(table.finish())
 }

@@ -3,12 +3,8 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use futures::{StreamExt, TryStreamExt};
-use k8s_openapi::api::{apps::v1::Deployment, core::v1::Secret};
-use kube::{
-    Api,
-    api::{ListParams, Patch, WatchEvent, WatchParams},
-};
+use k8s_openapi::api::core::v1::Secret;
+use kube::{Api, api::Patch};
 use pawl_sandbox::{Operator, Request, eventually, objects};
 use serde_json::{Value, json};
 
@@ -71,7 +67,8 @@ async fn rotate(fleet: &Fleet, operator: &Operator, size: usize) -> Result<Rotat
     for index in 0..ROTATIONS {
         // In turn, so that both meet the same load. Nobody uses the first Secret.
         bare.push(time_write(fleet, DEPLOYMENTS + index, size, async { Ok(()) }).await?);
-        restarts.push(time_restart(fleet, index, size).await.with_context(|| operator.process.tail())?);
+        let stamp = fleet.stamp_of(index, &format!("app-{index}")).await?;
+        restarts.push(time_write(fleet, index, size, stamp).await.with_context(|| operator.process.tail())?);
         let done = async || Ok((operator.metric("pawl_reload_rollouts_total").await? > index as f64).then_some(()));
         eventually("the rollout is done", done).await?;
     }
@@ -105,21 +102,4 @@ async fn time_write(
     let started = Instant::now();
     tokio::try_join!(async { Ok(secrets.patch(&name, &parameters, &patch).await?) }, effect)?;
     Ok(started.elapsed())
-}
-
-async fn time_restart(fleet: &Fleet, index: usize, size: usize) -> Result<Duration> {
-    let deployments = Api::<Deployment>::namespaced(fleet.watcher.clone(), &namespace(index));
-    let selector = WatchParams::default().fields(&format!("metadata.name=app-{index}")).timeout(60);
-    let version = deployments.list_metadata(&ListParams::default().limit(1)).await?.metadata.resource_version;
-    let mut events = deployments.watch(&selector, &version.unwrap_or_default()).await?.boxed();
-    let stamped = async {
-        loop {
-            if let WatchEvent::Modified(deployment) = events.try_next().await?.context("no restart came")?
-                && deployment.spec.and_then(|spec| spec.template.metadata?.annotations).is_some()
-            {
-                return Ok(());
-            }
-        }
-    };
-    time_write(fleet, index, size, stamped).await
 }

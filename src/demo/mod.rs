@@ -1,5 +1,6 @@
 //! `pawl demo`: a story on a throwaway cluster, each step of which is checked against the API server.
 
+mod gate;
 mod hot_reload;
 mod reload;
 mod stage;
@@ -36,6 +37,7 @@ async fn tell() -> Result<Stage> {
     let mut stage = Stage::set_up().await?;
     reload::chapter(&mut stage).await?;
     hot_reload::chapter(&mut stage).await?;
+    gate::chapter(&mut stage).await?;
     stage::say(format_args!("\nEvery step held ({} s).", started.elapsed().as_secs()))?;
     Ok(stage)
 }

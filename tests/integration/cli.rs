@@ -19,6 +19,7 @@ fn bad_flags_and_variables_are_refused_with_advice() {
     assert!(error_of(&["run", "--settle", "5"], &[]).contains("such as 0, 500ms"));
     assert!(error_of(&["run"], &[("PAWL_SETTLE", "-1s")]).contains("negative"));
     assert!(error_of(&["run", "--namespaces", "a,../b"], &[]).contains("lower-case letters"));
+    assert!(error_of(&["run", "--namespaces", "a", "--enable-gate-controller"], &[]).contains("cluster-wide"));
     assert!(error_of(&["run", "--rollout-timeout", "0"], &[]).contains("longer than 0"));
 }
 

@@ -10,6 +10,7 @@
 mod cli;
 #[cfg(all(feature = "demo", target_os = "linux"))]
 mod demo;
+mod gate;
 mod policy;
 mod reload;
 mod scene;

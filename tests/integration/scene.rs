@@ -12,7 +12,7 @@ use std::{
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
-    Api, Client,
+    Api, Client, ResourceExt,
     api::{DynamicObject, Patch},
 };
 use pawl_sandbox::{Grant, Identity, Operator, Request, Sandbox, objects};
@@ -34,22 +34,30 @@ pub async fn until(what: &str, mut check: impl AsyncFnMut() -> bool) {
     until_some(what, async || check().await.then_some(())).await;
 }
 
-/// The rights that docs/running.md lists, less those on the resources in `without`.
-pub fn reload_rules(without: &[&str]) -> Value {
-    let rule = |group: &str, resources: &[&str], verbs: &[&str]| {
+/// RBAC rules from groups, resources and verbs, less those on the resources in `without`.
+pub fn rules(table: &[(&str, &[&str], &[&str])], without: &[&str]) -> Value {
+    let rule = |(group, resources, verbs): &(&str, &[&str], &[&str])| {
         let resources: Vec<_> = resources.iter().filter(|it| !without.contains(it)).collect();
         (!resources.is_empty()).then(|| json!({"apiGroups": [group], "resources": resources, "verbs": verbs}))
     };
-    let rules = [
-        rule("", &["secrets", "configmaps"], &["get", "list", "watch"]),
-        rule("apps", &["deployments", "statefulsets", "daemonsets"], &["list", "watch", "patch"]),
-        rule("apps", &["replicasets"], &["list", "watch"]),
-        rule("", &["pods"], &["list", "watch", "patch"]),
-        rule("pawl.dev", &["reloadpolicies"], &["list", "watch"]),
-        rule("pawl.dev", &["reloadpolicies/status"], &["patch"]),
-        rule("", &["events"], &["get", "create"]),
-    ];
-    rules.into_iter().flatten().collect()
+    table.iter().filter_map(rule).collect()
+}
+
+/// The rights that docs/running.md lists for reloading, less those on the resources in `without`.
+pub fn reload_rules(without: &[&str]) -> Value {
+    rules(
+        &[
+            ("", &["secrets", "configmaps"], &["get", "list", "watch"]),
+            ("apps", &["deployments", "statefulsets", "daemonsets"], &["list", "watch", "patch"]),
+            ("apps", &["replicasets"], &["list", "watch"]),
+            ("", &["pods"], &["list", "watch", "patch"]),
+            ("", &["pods/eviction"], &["create"]),
+            ("pawl.dev", &["reloadpolicies"], &["list", "watch"]),
+            ("pawl.dev", &["reloadpolicies/status"], &["patch"]),
+            ("", &["events"], &["get", "create"]),
+        ],
+        without,
+    )
 }
 
 /// Splits `KIND/NAME`; a bare name is a Deployment's.
@@ -57,13 +65,13 @@ fn parse(object: &str) -> (&'static str, &str, &str) {
     let (kind, name) = object.split_once('/').unwrap_or(("Deployment", object));
     let api_version = match kind {
         "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet" => "apps/v1",
-        "ReloadPolicy" => "pawl.dev/v1alpha1",
+        "ReloadPolicy" | "RestartGate" => "pawl.dev/v1alpha1",
         _ => "v1",
     };
     (api_version, kind, name)
 }
 
-fn unique(prefix: &str) -> String {
+pub fn unique(prefix: &str) -> String {
     static NEXT: AtomicU32 = AtomicU32::new(0);
     format!("{prefix}-{}", NEXT.fetch_add(1, Ordering::Relaxed))
 }
@@ -131,7 +139,7 @@ impl Scene {
 
     fn api(&self, object: &str) -> Api<DynamicObject> {
         let (api_version, kind, _) = parse(object);
-        objects::api(&self.client, &self.namespace, api_version, kind).unwrap()
+        objects::api(&self.client, if kind == "RestartGate" { "" } else { &self.namespace }, api_version, kind).unwrap()
     }
 
     pub async fn apply(&self, manifest: Value) -> Value {
@@ -210,6 +218,35 @@ impl Scene {
 
     pub async fn pods(&self, workload: &str) -> Vec<Pod> {
         objects::pods(&self.client, &self.namespace, parse(workload).2).await.unwrap()
+    }
+
+    /// Keeps a workload's pods from going, as a slow shutdown does, until the returned names are released.
+    pub async fn hold_pods(&self, workload: &str) -> Vec<String> {
+        let names: Vec<String> =
+            self.pods(workload).await.iter().map(|pod| format!("Pod/{}", pod.name_any())).collect();
+        for name in &names {
+            self.patch(name, json!({"metadata": {"finalizers": ["example.com/hold"]}})).await;
+        }
+        names
+    }
+
+    pub async fn release_pods(&self, names: &[String]) {
+        for name in names {
+            self.patch(name, json!({"metadata": {"finalizers": null}})).await;
+        }
+    }
+
+    /// Gives a workload the disruption budget `NAME-budget`, and waits until that is in force.
+    pub async fn set_budget(&self, name: &str, max_unavailable: u32) {
+        let spec = json!({"maxUnavailable": max_unavailable, "selector": {"matchLabels": {"app": name}}});
+        let metadata = json!({"name": format!("{name}-budget")});
+        let budget =
+            json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": metadata, "spec": spec});
+        until("the budget is in force", async || {
+            let applied = self.apply(budget.clone()).await;
+            applied["status"]["observedGeneration"] == applied["metadata"]["generation"]
+        })
+        .await;
     }
 
     pub async fn pod_uids(&self, workload: &str) -> Vec<String> {

@@ -2,6 +2,12 @@
 
 /// On a workload: what Pawl has acted on.
 pub const RECEIPT: &str = "pawl.dev/receipt";
+/// On a workload: `evict` replaces its pods by eviction, in place of a change to its template.
+pub const RESTART_STRATEGY: &str = "pawl.dev/restart-strategy";
+/// On a workload: the opening time of the last gate that gave it a stamp.
+pub const RESTARTED_FOR: &str = "pawl.dev/restarted-for";
+/// On a resource that has failed: a new value makes Pawl try again.
+pub const RETRY: &str = "pawl.dev/retry";
 /// In a pod template: the variable that Pawl has added for hot reload, and to which containers.
 pub const ANNOUNCED: &str = "pawl.dev/announced";
 /// On a pod: changed to make the kubelet sync its volumes at once.
@@ -33,6 +39,8 @@ pub mod reloader {
     pub const SEARCH: &str = "reloader.stakater.com/search";
     /// On a source: see [`SEARCH`].
     pub const MATCH: &str = "reloader.stakater.com/match";
+    /// On a workload: `restart` means what [`super::RESTART_STRATEGY`] does.
+    pub const ROLLOUT_STRATEGY: &str = "reloader.stakater.com/rollout-strategy";
     /// On a source: no workload follows it.
     pub const IGNORE: &str = "reloader.stakater.com/ignore";
 }

@@ -3,6 +3,7 @@
 pub mod annotations;
 pub mod condition;
 pub mod duration;
+pub mod gate;
 pub mod names;
 pub mod policy;
 pub mod selector;
@@ -11,5 +12,5 @@ use kube::CustomResourceExt;
 
 /// Every CustomResourceDefinition, as a manifest.
 pub fn crds() -> serde_json::Result<Vec<serde_json::Value>> {
-    [policy::ReloadPolicy::crd()].iter().map(serde_json::to_value).collect()
+    [policy::ReloadPolicy::crd(), gate::RestartGate::crd()].iter().map(serde_json::to_value).collect()
 }

@@ -54,6 +54,7 @@ struct Work {
     calls: JoinSet<News>,
     /// Hot reloads, by their workload's uid. They report through the same channel as the watches.
     jobs: HashMap<Tag, Task>,
+    evictions: HashMap<Tag, Task>,
     refresher: Refresher,
     sink: mpsc::Sender<News>,
 }
@@ -73,7 +74,7 @@ impl Controller {
         });
         let mut startup = Some(Startup::default());
         let refresher = Refresher::new(self.context.kube.clone());
-        let mut work = Work { calls: JoinSet::new(), jobs: HashMap::new(), refresher, sink };
+        let mut work = Work { calls: JoinSet::new(), jobs: HashMap::new(), evictions: HashMap::new(), refresher, sink };
         loop {
             let news = tokio::select! {
                 // Replies come first: each frees a place for another call.
@@ -101,6 +102,7 @@ impl Controller {
         }
         drop(watches);
         work.jobs.clear();
+        work.evictions.clear();
         let _ = tokio::time::timeout(GRACE, async {
             while let Some(reply) = work.calls.join_next().await {
                 reply.into_iter().for_each(|news| engine.take(news, self.context.kube.now()));
@@ -170,6 +172,12 @@ impl Controller {
                 let run = async move { drop(sink.send(News::JobEnded(uid, job.id, refresher.run(&job).await)).await) };
                 work.jobs.insert(uid, Task::spawn(run));
             }
+            Command::SetEviction(uid, None) => drop(work.evictions.remove(&uid)),
+            Command::SetEviction(uid, Some(eviction)) => {
+                let cutoff = eviction.cutoff;
+                let run = eviction.run(kube, work.sink.clone(), move |state| News::Evicting(uid, cutoff, state));
+                work.evictions.insert(uid, Task::spawn(run));
+            }
             Command::Report(kind, subject, report) => self.report(kind, subject, report),
         }
     }
@@ -185,7 +193,7 @@ impl Controller {
                 recorder.publish(subject, notice);
             }
             Report::Outcome(outcome) => {
-                self.metrics.count_outcome(outcome);
+                self.metrics.count_outcome(&outcome);
                 if outcome == Outcome::Done {
                     tracing::info!(%kind, namespace, name, "the restart is done");
                 }

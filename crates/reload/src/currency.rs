@@ -62,7 +62,8 @@ pub(crate) fn currency(
     let all_started_later =
         pods.of(workload).map(|pod| pod.created.second).all(|it| has_data(it) && Some(it) > entry.since);
     Some(match entry.proof.as_deref() {
-        Some(proof::RESTART) => match receipt.stamp().map(|stamp| progress(workload, pods, stamp)) {
+        Some(proof::RESTART) => match receipt.restart.as_ref().map(|restart| progress(workload, pods, &restart.mark()))
+        {
             Some(Progress::Done) => (Current, "restarted"),
             Some(Progress::Failed) => (Waiting, "its rollout has passed its progress deadline"),
             Some(Progress::Blocked(_)) => (Waiting, "its rollout is blocked; see its Events"),

@@ -6,7 +6,7 @@ use std::{
     time::Instant,
 };
 
-use pawl_rollout::{Kind, Pod, ReplicaSet, WorkloadId};
+use pawl_rollout::{Eviction, EvictionState, Kind, Pod, ReplicaSet, WorkloadId};
 use pawl_runtime::{Error, client::Patch, clock::Now, events::Subject, key::Keyring, meta::Tag, watch::Change};
 
 use crate::{
@@ -37,6 +37,8 @@ pub(crate) enum News {
     StatusWritten(StatusWrite, Result<(), Error>),
     /// The end of a hot reload: the workload's uid, and the job's id.
     JobEnded(Tag, Tag, Result<(), Failure>),
+    /// From the eviction of the workload with this uid, for this cut-off.
+    Evicting(Tag, i64, EvictionState),
     Key(Keyring),
 }
 
@@ -47,6 +49,8 @@ pub(crate) enum Command {
     WriteStatus(StatusWrite),
     /// Replaces the hot reload of the workload with this uid; `None` only ends it.
     SetJob(Tag, Option<Job>),
+    /// The same for its eviction.
+    SetEviction(Tag, Option<Eviction>),
     Report(Kind, Subject, Report),
 }
 
@@ -64,6 +68,7 @@ pub(crate) struct Engine {
     agenda: Agenda,
     /// The id of each workload's running job, by the workload's uid.
     jobs: HashMap<Tag, Tag>,
+    evictions: HashMap<Tag, Eviction>,
     started: bool,
     has_caught_up: bool,
     reads: usize,
@@ -73,8 +78,19 @@ pub(crate) struct Engine {
 impl Engine {
     pub(crate) fn new(world: World) -> Self {
         let agenda = Agenda::new(world.settings.max_concurrent_rollouts);
-        let (trackers, by_uid, jobs, commands) = Default::default();
-        Self { world, trackers, by_uid, agenda, jobs, started: false, has_caught_up: false, reads: 0, commands }
+        let (trackers, by_uid, jobs, evictions, commands) = Default::default();
+        Self {
+            world,
+            trackers,
+            by_uid,
+            agenda,
+            jobs,
+            evictions,
+            started: false,
+            has_caught_up: false,
+            reads: 0,
+            commands,
+        }
     }
 
     /// Begins to decide. Call it once every watch has listed or failed: half a list would look like deletions.
@@ -131,6 +147,7 @@ impl Engine {
                 self.tell(uid, |tracker, world| tracker.finish_write(reply.map(|consumer| *consumer), world, now));
             }
             News::JobEnded(uid, job, outcome) => self.tell(uid, |tracker, _| tracker.finish_job(job, outcome)),
+            News::Evicting(uid, cutoff, state) => self.tell(uid, |tracker, _| tracker.note_eviction(cutoff, state)),
             News::Policy(scope, change) => {
                 let Some(scope) = self.world.policies.apply(&scope, change) else { return };
                 for id in in_scope(&self.trackers, &scope).map(|(id, _)| id.clone()).collect::<Vec<_>>() {
@@ -204,6 +221,11 @@ impl Engine {
         if step.job.is_some() || earlier_job != tracker.running_job() {
             self.commands.push(Command::SetJob(uid, step.job));
         }
+        let eviction = tracker.eviction(&self.world);
+        if self.evictions.remove(&uid) != eviction {
+            self.commands.push(Command::SetEviction(uid, eviction.clone()));
+        }
+        self.evictions.extend(eviction.map(|eviction| (uid, eviction)));
         if let Some(write) = step.write {
             self.agenda.start_write(uid, id);
             self.commands.push(Command::Patch(id.clone(), uid, write.patch(&tracker.consumer)));
@@ -285,6 +307,7 @@ impl Engine {
         let uid = Tag::of(&tracker.consumer.workload.uid);
         self.by_uid.remove(&uid);
         self.commands.extend(self.jobs.remove(&uid).map(|_| Command::SetJob(uid, None)));
+        self.commands.extend(self.evictions.remove(&uid).map(|_| Command::SetEviction(uid, None)));
         self.world.policies.touch(&id.namespace);
         self.agenda.remove(id);
         for source in tracker.sources() {

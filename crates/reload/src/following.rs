@@ -2,22 +2,25 @@
 
 use std::time::{Duration, Instant};
 
-use pawl_rollout::{PodIndex, Progress, Workload, progress, stamp};
+use pawl_rollout::{Eviction, EvictionState, Mark, PodIndex, Progress, Workload, progress, stamp};
 use pawl_runtime::clock::Now;
 
 /// How a restart has turned out. All but `Done` can still end as done.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Outcome {
     Done,
     Failed,
     TimedOut,
     Blocked(pawl_rollout::Hold),
+    /// An eviction is refused, for this reason.
+    EvictionBlocked(String),
     Reverted,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Following {
-    pub(crate) stamp: Box<str>,
+    pub(crate) mark: Mark,
+    pub(crate) eviction: EvictionState,
     /// The receipt from before the restart, to go back to if the restart is undone before it has replaced the pods.
     pub(crate) receipt_before: Option<Box<str>>,
     /// The workload's generation with the stamp. Older ones say nothing about the restart.
@@ -33,14 +36,27 @@ pub(crate) fn age(stamp: &str, now: Now) -> Duration {
 }
 
 impl Following {
-    pub(crate) fn new(stamp: &str, workload: &Workload, time_left: Duration, now: Instant) -> Self {
+    pub(crate) fn new(mark: Mark, workload: &Workload, time_left: Duration, now: Instant) -> Self {
         let (generation, deadline) = (workload.generation, now + time_left);
-        Self { stamp: stamp.into(), receipt_before: None, generation, deadline, reported: None }
+        Self { mark, eviction: EvictionState::Moving, receipt_before: None, generation, deadline, reported: None }
     }
 
     /// Until when it counts against `--max-concurrent-rollouts`, if it still does.
     pub(crate) fn holds_place_until(&self) -> Option<Instant> {
-        self.reported.is_none().then_some(self.deadline)
+        // A budget can have room again at any moment.
+        matches!(self.reported, None | Some(Outcome::EvictionBlocked(_))).then_some(self.deadline)
+    }
+
+    /// The eviction that should be running.
+    pub(crate) fn eviction(&self, workload: &Workload, pods: &PodIndex) -> Option<Eviction> {
+        Some(Eviction {
+            owners: pods.owners(workload).filter(|_| self.mark.by_eviction)?,
+            namespace: workload.id.namespace.to_string(),
+            selector: workload.selector.clone(),
+            only: Default::default(),
+            cutoff: self.mark.cutoff(),
+            desired: workload.desired,
+        })
     }
 
     /// Looks again, and returns the outcome if it has not been reported yet.
@@ -55,14 +71,24 @@ impl Following {
             (self.reported, self.deadline) = (None, now + timeout);
         }
         let is_current = workload.generation >= self.generation;
-        let outcome = match if is_current { progress(workload, pods, &self.stamp) } else { Progress::Rolling } {
+        let progress = match &self.eviction {
+            EvictionState::Finished => Progress::Done,
+            _ if self.mark.by_eviction || !is_current => Progress::Rolling,
+            _ => progress(workload, pods, &self.mark),
+        };
+        let outcome = match progress {
             Progress::Done => Outcome::Done,
             Progress::Failed => Outcome::Failed,
             Progress::Blocked(hold) => Outcome::Blocked(hold),
             Progress::Reverted => Outcome::Reverted,
-            Progress::Rolling if self.reported.is_none() && now >= self.deadline => Outcome::TimedOut,
-            Progress::Rolling => return None,
+            Progress::Rolling if self.holds_place_until().is_some_and(|deadline| now >= deadline) => Outcome::TimedOut,
+            Progress::Rolling => match &self.eviction {
+                EvictionState::Blocked(why) | EvictionState::Refused(why) if self.reported.is_none() => {
+                    Outcome::EvictionBlocked(why.clone())
+                }
+                _ => return None,
+            },
         };
-        (self.reported.replace(outcome) != Some(outcome)).then_some(outcome)
+        (self.reported.replace(outcome.clone()).as_ref() != Some(&outcome)).then_some(outcome)
     }
 }

@@ -53,13 +53,13 @@ impl Metrics {
         self.hot_reloads.get_or_create(&[("result", result)]).inc();
     }
 
-    pub(crate) fn count_outcome(&self, outcome: Outcome) {
+    pub(crate) fn count_outcome(&self, outcome: &Outcome) {
         let [done, failed, timed_out, blocked, reverted] = RESULTS;
         let result = match outcome {
             Outcome::Done => done,
             Outcome::Failed => failed,
             Outcome::TimedOut => timed_out,
-            Outcome::Blocked(_) => blocked,
+            Outcome::Blocked(_) | Outcome::EvictionBlocked(_) => blocked,
             Outcome::Reverted => reverted,
         };
         self.rollouts.get_or_create(&[("result", result)]).inc();

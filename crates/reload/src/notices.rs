@@ -1,7 +1,7 @@
 //! The wording of the reload controller's Events.
 
-use pawl_api::annotations::RECEIPT;
-use pawl_rollout::{Hold, Workload, WorkloadId};
+use pawl_api::annotations::{RECEIPT, RESTART_STRATEGY};
+use pawl_rollout::{Workload, WorkloadId};
 use pawl_runtime::{Error, events::Notice, key_store::SECRET_NAME, text::one_line};
 
 use crate::{following::Outcome, receipt::Restart, source::SourceId};
@@ -56,22 +56,21 @@ pub(crate) fn announce_reverted(policy: &str) -> Notice {
 }
 
 /// The warning for an outcome that needs one.
-pub(crate) fn outcome(outcome: Outcome, workload: &Workload, stamp: &str) -> Option<Notice> {
-    let Workload { updated, available, desired, .. } = workload;
-    let counts = format!("{updated} of {desired} pods are updated and {available} available");
+pub(crate) fn outcome(outcome: &Outcome, workload: &Workload, stamp: &str) -> Option<Notice> {
+    let counts = workload.counts();
     let (reason, message) = match outcome {
         Outcome::Done => return None,
         Outcome::Failed => ("RolloutFailed", format!("passed its progress deadline: {counts}. Look at the new pods")),
         Outcome::TimedOut => ("RolloutTimedOut", format!("outlasted --rollout-timeout: {counts}. Look at its pods")),
-        Outcome::Blocked(Hold::Paused) => ("RolloutBlocked", "waits because the workload is paused. Resume it".into()),
-        Outcome::Blocked(Hold::OnDelete) => {
-            ("RolloutBlocked", "replaces no pod because the update strategy is OnDelete. Delete the old pods".into())
-        }
-        Outcome::Blocked(Hold::Partition(kept)) => {
-            ("RolloutBlocked", format!("stops at partition {kept}. Lower the partition to replace the other pods"))
+        Outcome::Blocked(hold) => ("RolloutBlocked", format!("is blocked: {hold}")),
+        Outcome::EvictionBlocked(why) => {
+            ("RolloutBlocked", format!("cannot evict the next pod, and keeps trying: {why}"))
         }
         Outcome::Reverted => {
-            ("RolloutReverted", "was taken back from the pod template, and old pods have stayed. Delete them".into())
+            let advice = format!(
+                "Delete them, and annotate the workload with {RESTART_STRATEGY}=evict if its owner always does that"
+            );
+            ("RolloutReverted", format!("was taken back from the pod template, and old pods have stayed. {advice}"))
         }
     };
     Some(Notice::warning(reason, format!("{stamp}/{outcome:?}"), format!("The restart of {stamp} {message}")))

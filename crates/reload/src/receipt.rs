@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use pawl_rollout::Mark;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -75,6 +76,9 @@ pub(crate) mod proof {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Restart {
     pub(crate) stamp: String,
+    /// Whether it replaces the pods by eviction. The stamp's second is then the cut-off.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) evict: bool,
     /// The sources that changed, as `KIND/NAME`.
     pub(crate) cause: Vec<String>,
     /// What its Event says beyond that.
@@ -85,6 +89,12 @@ pub(crate) struct Restart {
     pub(crate) recent: Vec<i64>,
     #[serde(flatten)]
     pub(crate) unknown: Map<String, Value>,
+}
+
+impl Restart {
+    pub(crate) fn mark(&self) -> Mark {
+        Mark { stamp: self.stamp.as_str().into(), by_eviction: self.evict }
+    }
 }
 
 /// What a workload's receipt annotation turns out to hold.

@@ -6,7 +6,6 @@ use pawl_rollout::{Kind, Pod, PodIndex, ReplicaSet};
 use pawl_runtime::{
     Error, Kube,
     key::Key,
-    meta::Meta,
     resource::Query,
     watch::{Change, Via},
 };
@@ -41,14 +40,14 @@ pub async fn survey(kube: &Kube, key: &Key, namespace: &str, source: &SourceId) 
         policies.apply(&"".into(), Change::Seen(PolicyObject::parse(meta, json)?, listed));
         Ok(())
     };
-    match each(kube, &Query::new(policy::RESOURCE, namespace), add_policy).await {
+    match kube.for_each(&Query::new(policy::RESOURCE, namespace), add_policy).await {
         Err(error) if !error.is_not_found() => return Err(error),
         _ => {}
     }
     let mut consumers = Vec::new();
     for kind in Kind::ALL {
         let add = |meta, json: &str| Consumer::parse(kind, &meta, json).map(|consumer| consumers.push(consumer));
-        each(kube, &Query::new(kind.resource(), namespace), add).await?;
+        kube.for_each(&Query::new(kind.resource(), namespace), add).await?;
     }
     // After the workloads, so that no pod that their status counts can be missing.
     let mut pods = PodIndex::default();
@@ -56,12 +55,12 @@ pub async fn survey(kube: &Kube, key: &Key, namespace: &str, source: &SourceId) 
         pods.apply_pod(namespace, Change::Seen(Pod::of(&meta), listed));
         Ok(())
     };
-    each(kube, &Pod::query(namespace), add_pod).await?;
+    kube.for_each(&Pod::query(namespace), add_pod).await?;
     let add_set = |meta, _: &str| {
         pods.apply_replica_set(namespace, Change::Seen(ReplicaSet::of(&meta), listed));
         Ok(())
     };
-    each(kube, &ReplicaSet::query(namespace), add_set).await?;
+    kube.for_each(&ReplicaSet::query(namespace), add_set).await?;
     if !read().await?.has_same_data(&content) {
         return Err(Error::Conflict);
     }
@@ -77,16 +76,4 @@ pub async fn survey(kube: &Kube, key: &Key, namespace: &str, source: &SourceId) 
         })
     };
     Ok(consumers.into_iter().filter_map(standing).collect())
-}
-
-async fn each(
-    kube: &Kube,
-    query: &Query,
-    mut visit: impl FnMut(Meta, &str) -> serde_json::Result<()>,
-) -> Result<(), Error> {
-    let mut list = kube.list(query);
-    while let Some(json) = list.next().await? {
-        visit(Meta::of(&json)?, &json)?;
-    }
-    Ok(())
 }

@@ -4,12 +4,12 @@ use pawl_api::annotations::STAMP;
 use pawl_runtime::client::Patch;
 use serde_json::{Value, json};
 
-use crate::Workload;
+use crate::{Owner, Workload, owner::Detail};
 
 /// A JSON patch that applies only to the object and the spec that it was made for. Changes of status do not stop it.
 #[must_use]
-pub struct Edit<'a> {
-    workload: &'a Workload,
+pub struct Edit {
+    has_annotations: bool,
     operations: Vec<Value>,
     template_has_annotations: bool,
 }
@@ -18,21 +18,31 @@ fn pointer(map: &str, key: &str) -> String {
     format!("{map}/{}", key.replace('~', "~0").replace('/', "~1"))
 }
 
-impl<'a> Edit<'a> {
+impl Edit {
     /// An edit that changes nothing yet.
-    pub fn of(workload: &'a Workload) -> Self {
-        let edit =
-            Self { workload, operations: Vec::new(), template_has_annotations: workload.template_has_annotations };
-        edit.test("/metadata/uid", json!(workload.uid)).test("/metadata/generation", json!(workload.generation))
+    pub fn of(workload: &Workload) -> Self {
+        Self::new(&workload.uid, workload.generation, workload.has_annotations, workload.template_has_annotations)
+    }
+
+    pub(crate) fn of_owner(owner: &Owner) -> Self {
+        match &owner.detail {
+            Detail::Workload { workload, .. } => Self::of(workload),
+            _ => Self::new(&owner.subject.uid, owner.generation, owner.has_annotations, false),
+        }
+    }
+
+    fn new(uid: &str, generation: i64, has_annotations: bool, template_has_annotations: bool) -> Self {
+        let edit = Self { has_annotations, operations: Vec::new(), template_has_annotations };
+        edit.test("/metadata/uid", json!(uid)).test("/metadata/generation", json!(generation))
     }
 
     /// Sets or removes one annotation of the workload itself, provided that it still has the value `from`.
     pub fn swap_annotation(self, key: &str, from: Option<&str>, to: Option<&str>) -> Self {
         const MAP: &str = "/metadata/annotations";
-        let (workload, path) = (self.workload, pointer(MAP, key));
+        let path = pointer(MAP, key);
         match to {
             // Adding the whole map would overwrite any that appeared meanwhile.
-            Some(to) if !workload.has_annotations => self.test(MAP, Value::Null).add(MAP, json!({key: to})),
+            Some(to) if !self.has_annotations => self.test(MAP, Value::Null).add(MAP, json!({key: to})),
             Some(to) => self.test(&path, json!(from)).add(&path, json!(to)),
             None => self.test(&path, json!(from)).remove(&path),
         }

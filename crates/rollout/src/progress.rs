@@ -19,35 +19,67 @@ pub enum Progress {
     Reverted,
 }
 
-/// The pods that the restart with `stamp` has yet to replace.
-fn old_pods<'a>(workload: &Workload, pods: &'a PodIndex, stamp: &str) -> impl Iterator<Item = &'a Pod> {
-    let (ours, current) = (Some(Tag::of(stamp)), workload.stamp.as_deref().map(Tag::of));
-    let kept = stamp::is_kept(stamp, workload.stamp.as_deref());
-    let second = stamp::time(stamp).map_or(i64::MAX, |time| time.as_second());
-    // Once the stamp is gone, new pods look like old ones, and only their age tells them apart.
-    let is_old =
-        move |pod: &&Pod| pod.stamp != ours && if kept { pod.stamp != current } else { pod.created.second <= second };
-    pods.of(workload).filter(is_old)
+/// What tells a restart's old pods from their successors.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mark {
+    /// The restart's time.
+    pub stamp: Box<str>,
+    /// If so, the template need not have the stamp: the old pods are those of its second and before.
+    pub by_eviction: bool,
 }
 
-/// Whether any pod from before the restart with `stamp` still exists.
-pub fn has_old_pods(workload: &Workload, pods: &PodIndex, stamp: &str) -> bool {
-    old_pods(workload, pods, stamp).next().is_some()
+impl Mark {
+    /// The last Unix second in which an old pod can have been created.
+    pub fn cutoff(&self) -> i64 {
+        stamp::time(&self.stamp).map_or(0, |time| time.as_second())
+    }
+
+    /// Whether nobody has taken the restart back.
+    pub fn is_kept(&self, workload: &Workload) -> bool {
+        self.by_eviction || stamp::is_kept(&self.stamp, workload.stamp.as_deref())
+    }
+
+    fn old_pods<'a>(&self, workload: &Workload, pods: &'a PodIndex) -> Vec<&'a Pod> {
+        let (ours, current) = (Some(Tag::of(&self.stamp)), workload.stamp.as_deref().map(Tag::of));
+        let (is_kept, cutoff) = (self.is_kept(workload), self.cutoff());
+        let is_old = |pod: &&Pod| match (self.by_eviction, is_kept) {
+            (true, _) => pod.created.second <= cutoff,
+            (false, true) => pod.stamp != ours && pod.stamp != current,
+            // Once the stamp is gone, new pods look like old ones, and only their age tells them apart.
+            (false, false) => pod.stamp != ours && pod.created.second <= cutoff,
+        };
+        pods.of(workload).filter(is_old).collect()
+    }
 }
 
-/// Judges the restart that wrote `stamp`. Counts alone cannot: they leave out terminating pods, and look complete
-/// after a revert.
-pub fn progress(workload: &Workload, pods: &PodIndex, stamp: &str) -> Progress {
-    let old_pod_stays = old_pods(workload, pods, stamp).any(|pod| !pod.terminating);
+/// Whether any pod from before the restart still exists.
+pub fn has_old_pods(workload: &Workload, pods: &PodIndex, mark: &Mark) -> bool {
+    !mark.old_pods(workload, pods).is_empty()
+}
+
+/// Judges a restart. Counts alone cannot: they leave out terminating pods, and look complete after a revert.
+pub fn progress(workload: &Workload, pods: &PodIndex, mark: &Mark) -> Progress {
+    let old_pods = mark.old_pods(workload, pods);
+    let has_successors = || pods.of(workload).count() >= usize::try_from(workload.desired).unwrap_or(0);
+    match mark.by_eviction {
+        true if old_pods.is_empty() && has_successors() && workload.available >= workload.desired => Progress::Done,
+        true => Progress::Rolling,
+        false => judge(workload, &old_pods, mark.is_kept(workload)),
+    }
+}
+
+/// Judges a restart by stamp, given the old pods that are left.
+pub(crate) fn judge(workload: &Workload, old_pods: &[&Pod], stamp_is_kept: bool) -> Progress {
+    let old_pod_stays = old_pods.iter().any(|pod| !pod.terminating);
     let is_held = |hold: &Hold| match *hold {
         Hold::Partition(kept) if workload.updated < workload.desired.saturating_sub(kept) => false,
         _ => old_pod_stays || workload.updated < workload.desired,
     };
     if !workload.observed {
         Progress::Rolling
-    } else if workload.looks_complete() && !has_old_pods(workload, pods, stamp) {
+    } else if workload.looks_complete() && old_pods.is_empty() {
         Progress::Done
-    } else if workload.looks_complete() && old_pod_stays && !stamp::is_kept(stamp, workload.stamp.as_deref()) {
+    } else if workload.looks_complete() && old_pod_stays && !stamp_is_kept {
         Progress::Reverted
     } else if let Some(hold) = workload.hold.filter(is_held) {
         Progress::Blocked(hold)

@@ -2,7 +2,10 @@
 
 use std::{fmt, sync::Arc};
 
-use pawl_api::{annotations::STAMP, selector::Selector};
+use pawl_api::{
+    annotations::{RESTART_STRATEGY, STAMP, reloader},
+    selector::Selector,
+};
 use pawl_runtime::{
     events::Subject,
     meta::{Meta, Strings, Tag},
@@ -77,6 +80,20 @@ pub enum Hold {
     Partition(i32),
 }
 
+/// The cause, and what to do.
+impl fmt::Display for Hold {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Paused => write!(out, "the workload is paused. Resume it"),
+            Self::OnDelete => write!(
+                out,
+                "the workload updates OnDelete. Delete the old pods, or annotate it with {RESTART_STRATEGY}=evict"
+            ),
+            Self::Partition(kept) => write!(out, "the rollout stops at partition {kept}. Lower the partition"),
+        }
+    }
+}
+
 /// One version of a workload.
 #[derive(Clone, Debug)]
 pub struct Workload {
@@ -98,6 +115,8 @@ pub struct Workload {
     pub stamp: Option<Box<str>>,
     /// What keeps it from replacing its pods.
     pub hold: Option<Hold>,
+    /// Whether it asks to be restarted by eviction.
+    pub evicts: bool,
     /// Whether the counts below describe this generation.
     pub observed: bool,
     /// The pods that it should have.
@@ -212,6 +231,8 @@ impl Workload {
             template: Tag::of(spec.template.get()),
             stamp: template.metadata.annotation(STAMP).map(Box::from),
             hold,
+            evicts: meta.annotation(RESTART_STRATEGY) == Some("evict")
+                || meta.annotation(reloader::ROLLOUT_STRATEGY) == Some("restart"),
             observed: status.observed_generation >= meta.generation,
             desired,
             updated: status.updated_replicas,
@@ -228,6 +249,11 @@ impl Workload {
     /// Whether its last status counts all pods as updated and available. That status may be of an older generation.
     pub fn looks_complete(&self) -> bool {
         self.updated >= self.desired && self.total <= self.updated && self.available >= self.desired
+    }
+
+    /// Its counts, for a message.
+    pub fn counts(&self) -> String {
+        format!("{} of {} pods are updated and {} available", self.updated, self.desired, self.available)
     }
 
     /// Whether its controller counts no pod of an earlier template, terminating ones aside.

@@ -20,6 +20,7 @@ use crate::{
     clock::{Now, ServerClock},
     error::Status,
     framing::{self, Framer, LARGEST_OBJECT},
+    meta::Meta,
     metrics::Metrics,
     resource::Query,
     text::{one_line, with_causes},
@@ -77,6 +78,14 @@ impl Kube {
         self.clock.now()
     }
 
+    /// Returns once the API server's clock has certainly left this Unix second.
+    pub async fn second_is_over(&self, second: i64) {
+        while let Some(left) = Some(self.clock.time_left_of(second)).filter(|left| !left.is_zero()) {
+            // Other calls improve the estimate meanwhile.
+            tokio::time::sleep(left.min(Duration::from_millis(100))).await;
+        }
+    }
+
     /// Reads an object as it is now, never from a cache.
     pub async fn get(&self, path: &str) -> Result<Reply, Error> {
         self.call(Method::GET, path, JSON, Vec::new()).await
@@ -99,6 +108,19 @@ impl Kube {
     /// Starts a consistent list.
     pub fn list<'a>(&'a self, query: &'a Query) -> List<'a> {
         List { kube: self, query, page: None, next_page: Some(String::new()), version: String::new() }
+    }
+
+    /// Shows each object of a consistent list to `visit`.
+    pub async fn for_each(
+        &self,
+        query: &Query,
+        mut visit: impl FnMut(Meta, &str) -> serde_json::Result<()>,
+    ) -> Result<(), Error> {
+        let mut list = self.list(query);
+        while let Some(json) = list.next().await? {
+            visit(Meta::of(&json)?, &json)?;
+        }
+        Ok(())
     }
 
     /// Starts a watch after `version`, which the server ends after `duration`.

@@ -48,6 +48,15 @@ impl ServerClock {
         *fix = Some(Fix { floor: known.map_or(date, |known| known.max(date)), at: received });
     }
 
+    /// How long until the server's clock has certainly left this Unix second.
+    pub(crate) fn time_left_of(&self, second: i64) -> Duration {
+        let fix = *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let floor = fix.map_or(0, |fix| fix.floor_at(Instant::now()).as_millisecond());
+        Duration::from_millis(
+            second.saturating_add(1).saturating_mul(1000).saturating_sub(floor).try_into().unwrap_or(0),
+        )
+    }
+
     /// The present. The local clock only fills in the fraction of a second that the header leaves out.
     pub fn now(&self) -> Now {
         self.now_given(Instant::now(), Timestamp::now())

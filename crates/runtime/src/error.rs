@@ -1,6 +1,6 @@
 //! Why a call to the API server failed. No variant holds any part of an object.
 
-use serde::{Deserialize, de::IgnoredAny};
+use serde::Deserialize;
 
 use crate::text::one_line;
 
@@ -18,6 +18,9 @@ pub enum Error {
     /// The object is no longer as the write required, or exists already.
     #[error("the object has changed meanwhile")]
     Conflict,
+    /// A disruption budget has no room for an eviction. The text names it.
+    #[error("{0}")]
+    Budget(String),
     /// No answer came. A write may or may not have been applied.
     #[error("cannot reach the API server: {0}")]
     Unreachable(String),
@@ -38,12 +41,22 @@ pub(crate) struct Status {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Details {
-    causes: Vec<IgnoredAny>,
+    causes: Vec<Cause>,
     name: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Cause {
+    reason: String,
+    message: String,
 }
 
 impl From<Status> for Error {
     fn from(Status { code, message, details }: Status) -> Self {
+        if let Some(cause) = details.causes.iter().find(|cause| cause.reason == "DisruptionBudget") {
+            return Self::Budget(one_line(&cause.message, 300));
+        }
         match code {
             409 => Self::Conflict,
             // A failed `test` of a JSON patch. Validation and admission name the object or a cause.
@@ -75,6 +88,11 @@ impl Error {
     /// Whether the object, its namespace or its kind does not exist.
     pub fn is_not_found(&self) -> bool {
         self.code() == Some(404)
+    }
+
+    /// Whether the server has said no, and will until someone changes something.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self.code(), Some(400 | 403..=405 | 413 | 422))
     }
 
     /// Whether it is likely to pass without anyone's help.

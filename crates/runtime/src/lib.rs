@@ -5,6 +5,7 @@ pub mod client;
 pub mod clock;
 pub mod connect;
 pub mod direct;
+pub mod discovery;
 pub mod error;
 pub mod events;
 mod framing;

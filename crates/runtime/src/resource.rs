@@ -38,12 +38,16 @@ impl Resource {
         Self { api_version: Cow::Borrowed(api_version), kind: Cow::Borrowed(kind), plural: Cow::Borrowed(plural) }
     }
 
-    /// The path of the collection in `namespace`, or of the whole cluster's if that is empty.
-    pub fn collection(&self, namespace: &str) -> String {
-        let root = match self.api_version.split_once('/') {
+    pub(crate) fn group_version(&self) -> String {
+        match self.api_version.split_once('/') {
             Some((group, version)) => format!("/apis/{}/{}", escape(group), escape(version)),
             None => format!("/api/{}", escape(&self.api_version)),
-        };
+        }
+    }
+
+    /// The path of the collection in `namespace`, or of the whole cluster's if that is empty.
+    pub fn collection(&self, namespace: &str) -> String {
+        let root = self.group_version();
         match namespace {
             "" => format!("{root}/{}", escape(&self.plural)),
             _ => format!("{root}/namespaces/{}/{}", escape(namespace), escape(&self.plural)),

@@ -7,6 +7,14 @@ use serde_json::json;
 
 use crate::{Error, backoff::Backoff, client::Patch};
 
+/// The patch that replaces an object's status, provided that the object still has `version`.
+pub fn replace(version: &str, status: &impl Serialize) -> Patch {
+    Patch::Json(vec![
+        json!({"op": "test", "path": "/metadata/resourceVersion", "value": version}),
+        json!({"op": "add", "path": "/status", "value": status}),
+    ])
+}
+
 /// The state of the writes to one object's status.
 #[derive(Debug, Default)]
 pub struct StatusWriter {
@@ -24,10 +32,7 @@ impl StatusWriter {
             return None;
         }
         (self.in_flight, self.written_for) = (true, Some(version.to_owned()));
-        Some(Patch::Json(vec![
-            json!({"op": "test", "path": "/metadata/resourceVersion", "value": version}),
-            json!({"op": "add", "path": "/status", "value": status}),
-        ]))
+        Some(replace(version, status))
     }
 
     /// Takes in the write's outcome. `object` names it in the log.

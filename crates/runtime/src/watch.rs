@@ -89,6 +89,7 @@ struct Event<'a> {
 
 impl<T, M> Watcher<T, M> {
     async fn run(self) {
+        let _counted = self.kube.metrics.watch();
         let (mut progress, mut backoff) = (Progress::default(), Backoff::default());
         loop {
             let started = Instant::now();

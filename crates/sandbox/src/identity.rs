@@ -12,12 +12,13 @@ use serde_json::{Value, json};
 use crate::{Sandbox, credentials, eventually, objects};
 
 /// A ServiceAccount and its kubeconfig.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Identity {
     /// The user name in RBAC and the audit log.
     pub user: String,
     /// A kubeconfig with its token.
     pub kubeconfig: PathBuf,
+    pub(crate) token: String,
     name: String,
 }
 
@@ -42,7 +43,7 @@ impl Sandbox {
         let token = granted.status.map(|status| status.token).context("the API server issued no token")?;
         let kubeconfig = self.file(&format!("{name}.kubeconfig"));
         credentials::write_kubeconfig(&kubeconfig, self.dir(), &self.control_plane.url(), &token)?;
-        Ok(Identity { user: format!("system:serviceaccount:default:{name}"), kubeconfig, name: name.to_owned() })
+        Ok(Identity { user: format!("system:serviceaccount:default:{name}"), kubeconfig, token, name: name.to_owned() })
     }
 
     /// Sets the rights of `identity` in one scope, replacing earlier ones there, and waits until they apply.

@@ -12,6 +12,7 @@ mod keeper;
 pub mod node;
 pub mod objects;
 mod operator;
+mod proxy;
 mod wait;
 
 use std::{
@@ -31,6 +32,7 @@ use kube::{
 };
 use node::Node;
 pub use operator::Operator;
+pub use proxy::{Fault, Proxy};
 pub use wait::{eventually, within};
 
 /// A running cluster. Its processes and its folder go when it is dropped, or when this process ends in any way.

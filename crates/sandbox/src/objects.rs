@@ -78,6 +78,38 @@ pub async fn install(client: &Client, crds: &[Value]) -> Result<()> {
     Ok(())
 }
 
+/// The least CRD that serves a namespaced kind of another project: any fields, and no status subresource.
+pub fn minimal_crd(api_version: &str, kind: &str) -> Value {
+    let ((group, version), plural) =
+        (api_version.split_once('/').unwrap_or_default(), format!("{}s", kind.to_lowercase()));
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{plural}.{group}")},
+        "spec": {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"kind": kind, "plural": plural},
+            "versions": [{"name": version, "served": true, "storage": true, "schema": schema}],
+        },
+    })
+}
+
+/// An Argo CD Application with this health, for a cluster that has its [`minimal_crd`].
+pub fn application(name: &str, health: &str) -> Value {
+    let status = json!({"health": {"status": health}});
+    json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": {"name": name}, "status": status})
+}
+
+/// `workload`, with one more label on its pods.
+pub fn with_pod_label(mut workload: Value, key: &str, value: &str) -> Value {
+    if let Some(labels) = workload.pointer_mut("/spec/template/metadata/labels").and_then(Value::as_object_mut) {
+        labels.insert(key.into(), value.into());
+    }
+    workload
+}
+
 /// Whether a condition of an object holds, with its reason and message. `None` if it is about an older generation.
 pub fn condition(object: &Value, kind: &str) -> Option<(bool, String, String)> {
     let conditions = object.pointer("/status/conditions")?.as_array()?;

@@ -1,6 +1,7 @@
 mod adoption;
 mod crashes;
 mod data;
+mod eviction;
 mod operating;
 mod receipts;
 mod rollouts;

@@ -14,21 +14,6 @@ async fn outcomes(operator: &Operator, result: &str) -> f64 {
     operator.metric(&format!("pawl_reload_rollouts_total{{result=\"{result}\"}}")).await.unwrap()
 }
 
-/// Keeps a workload's pods from going, as a slow shutdown does, until the returned names are released.
-async fn hold_pods(scene: &Scene, workload: &str) -> Vec<String> {
-    let names: Vec<String> = scene.pods(workload).await.iter().map(|pod| format!("Pod/{}", pod.name_any())).collect();
-    for name in &names {
-        scene.patch(name, json!({"metadata": {"finalizers": ["example.com/hold"]}})).await;
-    }
-    names
-}
-
-async fn release_pods(scene: &Scene, names: &[String]) {
-    for name in names {
-        scene.patch(name, json!({"metadata": {"finalizers": null}})).await;
-    }
-}
-
 #[tokio::test]
 async fn each_kind_restarts_once_with_one_event() {
     let scene = Scene::new().await;
@@ -61,7 +46,7 @@ async fn each_kind_restarts_once_with_one_event() {
 async fn nothing_is_done_while_an_old_pod_lives_even_after_a_crash() {
     let scene = Scene::new().await;
     scene.pair("web").await;
-    let held = hold_pods(&scene, "web").await;
+    let held = scene.hold_pods("web").await;
     let operator = scene.operator(&[]).await;
     scene.set("web", "2").await;
     until("only the held pod is old", async || {
@@ -74,7 +59,7 @@ async fn nothing_is_done_while_an_old_pod_lives_even_after_a_crash() {
     let operator = scene.operator(&[]).await;
     assert_eq!(operator.metric("pawl_reload_workloads_rolling").await.unwrap(), 1.0);
     assert_eq!(outcomes(&operator, "done").await, 0.0);
-    release_pods(&scene, &held).await;
+    scene.release_pods(&held).await;
     until("it is done", async || outcomes(&operator, "done").await == 1.0).await;
 }
 
@@ -140,7 +125,7 @@ async fn rollouts_queue_for_a_place_even_across_a_crash() {
     let (names, mut held) = (["a", "b", "c", "d", "e"], Vec::new());
     for name in names {
         scene.deploy(consumer(name, &["db"])).await;
-        held.push(hold_pods(&scene, name).await);
+        held.push(scene.hold_pods(name).await);
     }
     let started = async || {
         let stamps = futures::future::join_all(names.map(|name| scene.stamp(name))).await;
@@ -162,7 +147,7 @@ async fn rollouts_queue_for_a_place_even_across_a_crash() {
         let started = started().await;
         assert_eq!(started.len(), expected);
         let next = *started.iter().find(|index| !released.contains(*index)).unwrap();
-        release_pods(&scene, &held[next]).await;
+        scene.release_pods(&held[next]).await;
         released.push(next);
     }
     for name in names {

@@ -64,7 +64,7 @@ impl Switch {
     }
 
     /// Adds the change to an edit that has set the stamp.
-    pub(crate) fn apply<'a>(&self, mut edit: Edit<'a>) -> Edit<'a> {
+    pub(crate) fn apply(&self, mut edit: Edit) -> Edit {
         for path in self.remove.iter().flat_map(|(_, paths)| paths) {
             edit = edit.remove(path);
         }

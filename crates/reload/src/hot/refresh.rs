@@ -115,7 +115,7 @@ impl Refresher {
                 {
                     return Err(failure(job, &lagging));
                 }
-                Err(error) if is_last || is_refusal(&error) => {
+                Err(error) if is_last || error.is_refusal() => {
                     return Err(Failure { reason: None, message: format!("Pawl could not look at the pods: {error}") });
                 }
                 _ => {}
@@ -125,10 +125,6 @@ impl Refresher {
             pause = (pause * 2).min(LONGEST_PAUSE);
         }
     }
-}
-
-fn is_refusal(error: &Error) -> bool {
-    !error.is_passing() && error.code().is_some_and(|code| code < 500)
 }
 
 fn failure(job: &Job, lagging: &BTreeMap<String, Lag>) -> Failure {
@@ -234,7 +230,7 @@ impl Run<'_> {
         let patch = Patch::Merge(json!({"metadata": {"uid": uid, "annotations": {REFRESH: value}}}));
         match self.refresher.kube.patch(&Resource::PODS.object(namespace, name), &patch).await {
             Ok(_) => Some(SYNC_TIME),
-            Err(error) if is_refusal(&error) && !error.is_not_found() => {
+            Err(error) if error.is_refusal() && !error.is_not_found() => {
                 if !self.nudged.contains_key(uid) {
                     tracing::warn!(namespace, pod = name, %error, "cannot nudge a pod; it gets its files at the kubelet's next sync");
                 }

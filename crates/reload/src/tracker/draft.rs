@@ -1,6 +1,6 @@
 //! Turns a comparison into a decision, and a decision into a write.
 
-use pawl_rollout::stamp;
+use pawl_rollout::{Hold, stamp};
 use pawl_runtime::clock::Now;
 
 use super::{Tracker, World, Write, writer::Effect};
@@ -45,21 +45,32 @@ impl Draft<'_> {
     }
 
     pub(super) fn restart(&self) -> Write {
-        let stamp = stamp::next(self.now.time, self.tracker.consumer.workload.stamp.as_deref());
+        let (workload, switch) = (&self.tracker.consumer.workload, self.comparison.switch.clone());
+        // A change of the variable rolls the workload by itself, unless it updates OnDelete.
+        let evict = workload.evicts && (switch.is_none() || workload.hold == Some(Hold::OnDelete));
+        let previous = if evict { self.receipt.stamp() } else { workload.stamp.as_deref() };
+        let stamp = stamp::next(self.now.time, previous);
+        let in_template = (!evict || switch.is_some()).then(|| stamp.as_str().into());
         let cause = self.pending_sources().take(MOST_NAMED).map(ToString::to_string).collect();
         let mut recent = Vec::new();
         if self.world.settings.flap_limit > 0 {
             recent = recent_restarts(self.receipt, self.now);
             recent.push(self.now.time.as_second());
         }
-        let restart =
-            Restart { stamp, cause, recent, note: self.note(), ..self.receipt.restart.clone().unwrap_or_default() };
+        let restart = Restart {
+            stamp,
+            evict,
+            cause,
+            recent,
+            note: self.note(),
+            ..self.receipt.restart.clone().unwrap_or_default()
+        };
         let mut sources = self.comparison.advanced(self.pending_sources(), proof::RESTART);
         // The new pods read every source afresh, changed or not.
         let read =
             sources.iter_mut().filter(|(name, entry)| entry.digest.is_some() && name.parse::<SourceId>().is_ok());
         read.for_each(|(_, entry)| (entry.proof, entry.since) = (Some(proof::RESTART.into()), None));
-        Write { switch: self.comparison.switch.clone(), ..self.write(sources, Some(restart), Effect::Settle) }
+        Write { stamp: in_template, switch, ..self.write(sources, Some(restart), Effect::Restart) }
     }
 
     /// What a restart's Event should say beyond which sources changed.
@@ -75,7 +86,7 @@ impl Draft<'_> {
     }
 
     pub(super) fn already_rolled(&self) -> Write {
-        self.write(self.comparison.advanced(self.pending_sources(), proof::ROLLOUT), None, Effect::Settle)
+        self.write(self.comparison.advanced(self.pending_sources(), proof::ROLLOUT), None, Effect::Covered)
     }
 
     pub(super) fn hot_reloaded(&self, sources: Vec<SourceId>) -> Write {
@@ -103,8 +114,7 @@ impl Draft<'_> {
         // A dry run's receipts must not outrank those that a real instance writes.
         next.serial = next.serial.saturating_add(u64::from(!self.world.dry_run));
         next.sources = sources;
-        let stamp = restart.as_ref().map(|restart| restart.stamp.as_str().into());
         next.restart = restart.or(next.restart);
-        Write { receipt: Some(next.text()), stamp, switch: None, effect }
+        Write { receipt: Some(next.text()), stamp: None, switch: None, effect }
     }
 }

@@ -11,7 +11,7 @@ mod writer;
 
 use std::time::Instant;
 
-use pawl_rollout::PodIndex;
+use pawl_rollout::{Eviction, EvictionState, Mark, PodIndex};
 use pawl_runtime::{clock::Now, events::Notice, key::Keyring};
 pub(crate) use writer::Write;
 use writer::Writer;
@@ -124,6 +124,18 @@ impl Tracker {
         self.pending.is_some() || self.following.is_some()
     }
 
+    /// The eviction that should be running.
+    pub(crate) fn eviction(&self, world: &World) -> Option<Eviction> {
+        self.following.as_ref()?.eviction(&self.consumer.workload, &world.pods)
+    }
+
+    pub(crate) fn note_eviction(&mut self, cutoff: i64, state: EvictionState) {
+        if let Some(following) = self.following.as_mut().filter(|it| it.mark.by_eviction && it.mark.cutoff() == cutoff)
+        {
+            following.eviction = state;
+        }
+    }
+
     pub(crate) fn take_reports(&mut self) -> Vec<Report> {
         std::mem::take(&mut self.reports)
     }
@@ -150,9 +162,9 @@ impl Tracker {
         self.warned.retain(|reason| !reasons.contains(reason));
     }
 
-    fn follow(&mut self, stamp: &str, receipt_before: Option<Box<str>>, world: &World, now: Now) {
-        let time_left = world.settings.rollout_timeout.saturating_sub(crate::following::age(stamp, now));
-        let mut following = Following::new(stamp, &self.consumer.workload, time_left, now.instant);
+    fn follow(&mut self, mark: Mark, receipt_before: Option<Box<str>>, world: &World, now: Now) {
+        let time_left = world.settings.rollout_timeout.saturating_sub(crate::following::age(&mark.stamp, now));
+        let mut following = Following::new(mark, &self.consumer.workload, time_left, now.instant);
         // If the last restart has not finished, the oldest pods are from before that one.
         let earlier = self.following.take().and_then(|earlier| earlier.receipt_before);
         following.receipt_before = earlier.or(receipt_before).filter(|_| !std::mem::take(&mut self.redoing));

@@ -2,7 +2,6 @@
 
 use std::{sync::Arc, time::Duration};
 
-use pawl_rollout::stamp;
 use pawl_runtime::{
     Error,
     clock::{Moment, Now},
@@ -128,7 +127,7 @@ impl Tracker {
         let before = std::mem::replace(&mut self.receipt, write.receipt);
         self.lift_warnings(&[notices::WRITE_FAILED]);
         write.switch.iter().for_each(|switch| self.count_switch(switch, now.instant));
-        let restart = write.stamp.and(self.receipt().and_then(|receipt| receipt.restart));
+        let restart = self.receipt().and_then(|receipt| receipt.restart);
         let report = match (write.effect, restart) {
             (Effect::Record, _) => Report::Recorded,
             (Effect::HotReload { sources, is_confirmed, notice }, _) => {
@@ -146,12 +145,12 @@ impl Tracker {
                 self.clear_pending();
                 Report::Recorded
             }
-            (Effect::Settle, None) => {
+            (Effect::Covered, _) | (Effect::Restart, None) => {
                 self.clear_pending();
                 self.redoing = false;
                 Report::AlreadyRolled
             }
-            (Effect::Settle, Some(restart)) => {
+            (Effect::Restart, Some(restart)) => {
                 self.clear_pending();
                 self.apply_restart(restart, before, world, now)
             }
@@ -170,7 +169,7 @@ impl Tracker {
         if restart.recent.len() <= world.settings.flap_limit {
             self.lift_warnings(&[notices::FLAPPING]);
         }
-        self.follow(&restart.stamp, receipt_before, world, now);
+        self.follow(restart.mark(), receipt_before, world, now);
         Report::Restarted(notices::reloaded(&self.consumer.workload.id, &restart))
     }
 
@@ -202,7 +201,7 @@ impl Tracker {
                 if let Some(restart) =
                     stored.restart.filter(|it| Some(&*it.stamp) != known.as_ref().and_then(Receipt::stamp))
                 {
-                    self.follow(&restart.stamp, before, world, now);
+                    self.follow(restart.mark(), before, world, now);
                     self.reports.push(Report::FoundRestarted(notices::reloaded(&self.consumer.workload.id, &restart)));
                 }
                 // Opted out, and yet the receipt that Pawl removed is back.
@@ -231,8 +230,7 @@ impl Tracker {
         if self.writer.undone(now.instant) {
             self.warn_once(notices::receipt_not_kept());
         }
-        let current = self.consumer.workload.stamp.as_deref();
-        let undone = self.following.as_ref().filter(|following| !stamp::is_kept(&following.stamp, current));
+        let undone = self.following.as_ref().filter(|following| !following.mark.is_kept(&self.consumer.workload));
         let Some(before) = undone.and_then(|following| Receipt::parse(following.receipt_before.as_deref()?)) else {
             return;
         };

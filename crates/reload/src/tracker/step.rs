@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use pawl_rollout::{Progress, has_old_pods, progress, stamp};
+use pawl_rollout::{Progress, has_old_pods, progress};
 use pawl_runtime::{clock::Now, events::Notice};
 
 use super::{Report, Step, Tracker, World, Write, draft::Draft, hot::hot_sources, writer::Effect};
@@ -55,18 +55,16 @@ impl Tracker {
     pub(crate) fn resume(&mut self, world: &World, now: Now) {
         let restart = std::mem::take(&mut self.inherited_restart).then(|| self.receipt()?.restart).flatten();
         let Some(restart) = restart.filter(|_| self.following.is_none()) else { return };
-        let (workload, age) = (&self.consumer.workload, following::age(&restart.stamp, now));
+        let (workload, mark, age) = (&self.consumer.workload, restart.mark(), following::age(&restart.stamp, now));
         if age < EVENT_IS_RECENT {
             self.reports.push(Report::FoundRestarted(notices::reloaded(&workload.id, &restart)));
         }
         // Long after a restart, a workload that is not whole has other troubles than that restart.
-        let is_relevant = age < world.settings.rollout_timeout || has_old_pods(workload, &world.pods, &restart.stamp);
+        let is_relevant = age < world.settings.rollout_timeout || has_old_pods(workload, &world.pods, &mark);
         // Where the stamp is gone, a pod of the stamp's own second is as likely a successor as a survivor.
-        let second = stamp::time(&restart.stamp).map(|time| time.as_second());
-        let can_tell = stamp::is_kept(&restart.stamp, workload.stamp.as_deref())
-            || world.pods.of(workload).any(|pod| Some(pod.created.second) < second);
-        if is_relevant && can_tell && progress(workload, &world.pods, &restart.stamp) != Progress::Done {
-            self.follow(&restart.stamp, None, world, now);
+        let can_tell = mark.is_kept(workload) || world.pods.of(workload).any(|pod| pod.created.second < mark.cutoff());
+        if is_relevant && can_tell && progress(workload, &world.pods, &mark) != Progress::Done {
+            self.follow(mark, None, world, now);
         }
     }
 
@@ -75,11 +73,11 @@ impl Tracker {
         let Some(outcome) = following.check(workload, &world.pods, world.settings.rollout_timeout, now.instant) else {
             return;
         };
-        self.reports.extend(notices::outcome(outcome, workload, &following.stamp).map(Report::Notice));
-        self.reports.push(Report::Outcome(outcome));
+        self.reports.extend(notices::outcome(&outcome, workload, &following.mark.stamp).map(Report::Notice));
         if outcome == Outcome::Done {
             self.following = None;
         }
+        self.reports.push(Report::Outcome(outcome));
     }
 
     fn next_write(&mut self, world: &World, now: Now, may_roll: bool, step: &mut Step) -> Option<Write> {

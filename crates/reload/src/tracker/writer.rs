@@ -18,6 +18,7 @@ const STRIKES: u8 = 3;
 pub(crate) struct Write {
     /// `None` removes it.
     pub(crate) receipt: Option<Box<str>>,
+    /// A restart by eviction needs none.
     pub(crate) stamp: Option<Box<str>>,
     /// Only together with a stamp.
     pub(super) switch: Option<Switch>,
@@ -31,8 +32,10 @@ pub(super) enum Effect {
     Record,
     /// It ends it, because it has come to nothing.
     Dismiss,
-    /// It ends it, by a restart or someone else's rollout.
-    Settle,
+    /// It ends it, because someone else's rollout has covered it.
+    Covered,
+    /// It ends it by a restart.
+    Restart,
     /// It ends these sources' part in it.
     HotReload { sources: Vec<SourceId>, is_confirmed: bool, notice: Notice },
 }
@@ -72,7 +75,7 @@ impl Writer {
     }
 
     pub(super) fn is_restarting(&self) -> bool {
-        self.in_flight && self.attempt.as_ref().is_some_and(|write| write.stamp.is_some())
+        self.in_flight && self.attempt.as_ref().is_some_and(|write| write.effect == Effect::Restart)
     }
 
     /// The earliest time for `write`, if there is one.

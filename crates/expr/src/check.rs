@@ -1,0 +1,63 @@
+//! What can be told of an expression without an object.
+
+use cel::{
+    IdedExpr,
+    common::ast::{Expr, LiteralValue, operators::*},
+};
+
+use crate::tree::{children, loop_variables};
+
+const DEEPEST_TREE: usize = 64;
+const DEEPEST_LOOPS: usize = 3;
+/// The names that the standard library gives a meaning.
+const BUILT_IN: [&str; 12] =
+    ["bool", "bytes", "double", "google", "int", "list", "map", "null_type", "optional", "string", "type", "uint"];
+
+/// The id of the node at fault, and the fault.
+type Fault = (u64, String);
+
+pub(crate) fn check(root: &mut IdedExpr) -> Result<(), Fault> {
+    check_node(root, &mut vec!["self".into()], 0, 0)?;
+    match may_be_boolean(root) {
+        true => Ok(()),
+        false => Err((root.id, "the result is not true or false".into())),
+    }
+}
+
+fn check_node(node: &mut IdedExpr, variables: &mut Vec<String>, depth: usize, loops: usize) -> Result<(), Fault> {
+    let loops = loops + usize::from(matches!(node.expr, Expr::Comprehension(_)));
+    let fault = match &node.expr {
+        _ if depth > DEEPEST_TREE => Some(format!("the expression is nested more than {DEEPEST_TREE} deep")),
+        _ if loops > DEEPEST_LOOPS => Some(format!("more than {DEEPEST_LOOPS} loops are nested or chained")),
+        Expr::Ident(name)
+            if !(variables.contains(name) || name.starts_with('@') || BUILT_IN.contains(&name.as_str())) =>
+        {
+            Some(format!("there is no variable {name:?} (the object is `self`, and text needs quotes)"))
+        }
+        Expr::Struct(_) | Expr::Unspecified => Some("this syntax is not supported".into()),
+        _ => None,
+    };
+    if let Some(fault) = fault {
+        return Err((node.id, fault));
+    }
+    let outer = variables.len();
+    variables.extend(loop_variables(node));
+    children(node).into_iter().try_for_each(|child| check_node(child, variables, depth + 1, loops))?;
+    variables.truncate(outer);
+    Ok(())
+}
+
+/// Fields have no declared types, so one such as `self.status.phase` is only found out when it is evaluated.
+fn may_be_boolean(node: &IdedExpr) -> bool {
+    const OTHER: [&str; 12] =
+        [ADD, SUBSTRACT, MULTIPLY, DIVIDE, MODULO, NEGATE, "size", "string", "int", "double", "duration", "timestamp"];
+    match &node.expr {
+        Expr::Literal(literal) => matches!(literal, LiteralValue::Boolean(_)),
+        Expr::List(_) | Expr::Map(_) => false,
+        Expr::Ident(_) => false,
+        Expr::Call(call) if call.func_name == CONDITIONAL => call.args.iter().skip(1).all(may_be_boolean),
+        Expr::Call(call) => !OTHER.contains(&call.func_name.as_str()),
+        Expr::Comprehension(it) => !matches!(it.accu_init.expr, Expr::List(_) | Expr::Map(_)),
+        _ => true,
+    }
+}

@@ -1,0 +1,51 @@
+//! What an expression may see of an object.
+
+use std::{collections::HashMap, sync::Arc};
+
+use cel::Value;
+use pawl_api::annotations::LAST_APPLIED;
+use serde_json::Value as Json;
+
+use crate::{Error, meter::size};
+
+/// The largest object that an expression is run on, once its hidden parts are gone.
+pub const MOST_INPUT_BYTES: usize = 1 << 20;
+
+/// An object as `self`.
+pub struct Input {
+    pub(crate) value: Value,
+}
+
+impl Input {
+    /// Hides `managedFields`, kubectl's copy of the manifest and a Secret's data. Refuses an object that is too large.
+    pub fn new(mut object: Json) -> Result<Self, Error> {
+        let is_secret = object.get("kind").is_some_and(|kind| kind == "Secret");
+        let secret_data = [("", "data"), ("", "stringData")].into_iter().filter(|_| is_secret);
+        for (parent, field) in
+            secret_data.chain([("/metadata", "managedFields"), ("/metadata/annotations", LAST_APPLIED)])
+        {
+            object.pointer_mut(parent).and_then(Json::as_object_mut).and_then(|fields| fields.remove(field));
+        }
+        let value = convert(object);
+        match size(&value) <= MOST_INPUT_BYTES {
+            true => Ok(Self { value }),
+            false => Err(Error::NoValue("the object is larger than the 1 MiB that an expression may see".into())),
+        }
+    }
+}
+
+/// Whole numbers become `int`, as in Kubernetes' own CEL, so that `self.spec.replicas + 1` works.
+fn convert(json: Json) -> Value {
+    match json {
+        Json::Null => Value::Null,
+        Json::Bool(value) => Value::Bool(value),
+        Json::Number(number) => {
+            number.as_i64().map_or_else(|| Value::Float(number.as_f64().unwrap_or(f64::NAN)), Value::Int)
+        }
+        Json::String(text) => Value::String(text.into()),
+        Json::Array(items) => Value::List(Arc::new(items.into_iter().map(convert).collect())),
+        Json::Object(fields) => {
+            fields.into_iter().map(|(key, value)| (key, convert(value))).collect::<HashMap<_, _>>().into()
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! CEL conditions on Kubernetes objects, with limits that make any expression safe to run.
+//!
+//! The interpreter has no cost limit and cannot be interrupted, so `meter` rewrites each expression to count its own
+//! work. Parsing and evaluating block for up to a second: call them off the async runtime.
+
+mod check;
+mod input;
+mod meter;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+use std::sync::{Arc, LazyLock};
+
+use cel::{Context, Env, ExecutionError, IdedExpr, Value};
+pub use input::{Input, MOST_INPUT_BYTES};
+
+/// The longest expression, in bytes.
+pub const LONGEST: usize = 1024;
+const DEEPEST_SYNTAX: u16 = 32;
+
+static STANDARD_LIBRARY: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(Env::stdlib()));
+
+/// Why there is no true or false.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// The expression has to change.
+    #[error("{message} at line {line}, column {column}")]
+    #[allow(missing_docs, reason = "the message shows them")]
+    Invalid { message: String, line: usize, column: usize },
+    /// It has no value for this object, and may have one for another: a field is missing, say.
+    #[error("{0}")]
+    NoValue(String),
+}
+
+impl Error {
+    /// An error at the character with this index.
+    fn at(source: &str, index: usize, message: impl Into<String>) -> Self {
+        let before: String = source.chars().take(index).collect();
+        let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
+        Self::Invalid { message: message.into(), line: before.matches('\n').count() + 1, column }
+    }
+}
+
+/// An expression on `self` that yields true or false. Clones are cheap.
+#[derive(Clone, Debug)]
+pub struct Condition(Arc<Compiled>);
+
+#[derive(Debug)]
+struct Compiled {
+    source: String,
+    metered: IdedExpr,
+    /// Where its outermost operation stands.
+    root: usize,
+}
+
+impl Condition {
+    /// Parses and checks `source`.
+    pub fn compile(source: &str) -> Result<Self, Error> {
+        if source.len() > LONGEST {
+            return Err(Error::at(source, 0, format!("the expression is longer than {LONGEST} bytes")));
+        }
+        let compile = || {
+            let parser = STANDARD_LIBRARY.parser().max_recursion_depth(DEEPEST_SYNTAX).enable_optional_syntax(true);
+            let (mut tree, places) = parser.parse_with_source_info(source).map_err(|errors| {
+                let (message, (line, column)) =
+                    errors.errors.into_iter().next().map(|it| (it.msg, it.pos)).unwrap_or_default();
+                Error::Invalid { message, line: line.unsigned_abs().max(1), column: column.unsigned_abs().max(1) }
+            })?;
+            let place = |id| places.offset_for(id).map_or(0, |(start, _)| start as usize);
+            check::check(&mut tree).map_err(|(id, message)| Error::at(source, place(id), message))?;
+            let root = place(tree.id);
+            meter::instrument(&mut tree);
+            Ok(Self(Compiled { source: source.to_owned(), metered: tree, root }.into()))
+        };
+        isolated(compile).unwrap_or_else(|| Err(Error::at(source, 0, "the expression cannot be parsed")))
+    }
+
+    /// Whether it holds for `input`.
+    pub fn holds(&self, input: &Input) -> Result<bool, Error> {
+        let Compiled { source, metered, root } = &*self.0;
+        let evaluate = || {
+            let mut context = Context::with_env(STANDARD_LIBRARY.clone());
+            context.add_variable_from_value("self", input.value.clone());
+            let meter = meter::install(&mut context, source.len());
+            match context.resolve(metered) {
+                // `||` and `&&` can swallow the meter's error.
+                _ if meter.has_run_out() => Err(Error::NoValue("the expression is too costly for this object".into())),
+                Ok(Value::Bool(holds)) => Ok(holds),
+                Ok(Value::Null) => Err(Error::NoValue("the result is null".into())),
+                Ok(other) => {
+                    Err(Error::at(source, *root, format!("the result is a {} and not true or false", other.type_of())))
+                }
+                Err(ExecutionError::UndeclaredReference(name)) => {
+                    let index = source.split(&**name).next().map_or(0, |before| before.chars().count());
+                    Err(Error::at(source, index, format!("there is no function {name:?}")))
+                }
+                Err(error) => Err(Error::NoValue(error.to_string().chars().take(200).collect())),
+            }
+        };
+        isolated(evaluate).unwrap_or_else(|| Err(Error::NoValue("the interpreter failed on this expression".into())))
+    }
+}
+
+/// Runs `work` on a thread with room for the interpreter's recursion. `None` if it panics.
+fn isolated<T: Send>(work: impl FnOnce() -> T + Send) -> Option<T> {
+    std::thread::scope(|scope| {
+        std::thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, work).ok()?.join().ok()
+    })
+}

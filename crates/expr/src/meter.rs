@@ -1,0 +1,126 @@
+//! Bounds an evaluation's time and memory, by making the expression count its own work.
+//!
+//! Every byte that an evaluation handles comes from a variable or from the expression's text. So each read of a
+//! variable is charged by its size, and each turn of a loop by the length of the text. Only a regular
+//! expression can cost more than the size of its operands, so `matches` is charged apart.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::{Duration, Instant},
+};
+
+use cel::{
+    Context, ExecutionError, IdedExpr, Value,
+    common::ast::{CallExpr, Expr},
+};
+
+use regex_lite::RegexBuilder;
+
+use crate::tree::{children, loop_variables};
+
+const BUDGET: usize = 8 << 20;
+/// For work that sizes do not show, such as copying a list that a loop builds.
+const DEADLINE: Duration = Duration::from_secs(1);
+/// No expression can name these: `@` is not a letter.
+const READ: &str = "@read";
+const TURN: &str = "@turn";
+const MATCHES: &str = "@matches";
+/// The sizes of compiled regular expressions that are told apart. Matching costs this size times the text's.
+const PATTERN_SIZES: [usize; 4] = [1 << 10, 1 << 12, 1 << 14, 1 << 16];
+
+/// About the bytes of a value.
+pub(crate) fn size(value: &Value) -> usize {
+    let inner = match value {
+        Value::String(text) => text.len(),
+        Value::Bytes(bytes) => bytes.len(),
+        Value::List(items) => items.iter().map(size).sum(),
+        Value::Map(map) => map.map.iter().map(|(key, value)| size(&key.into()) + size(value)).sum(),
+        // An optional can hold anything, and its size cannot be seen.
+        Value::Opaque(_) => crate::MOST_INPUT_BYTES,
+        _ => 0,
+    };
+    inner + 8
+}
+
+pub(crate) fn instrument(root: &mut IdedExpr) {
+    visit(root, &mut vec!["self".into()]);
+}
+
+/// Whether it is a variable, or fields of one.
+fn is_path(node: &IdedExpr, variables: &[String]) -> bool {
+    match &node.expr {
+        Expr::Ident(name) => variables.contains(name),
+        Expr::Select(select) => is_path(&select.operand, variables),
+        _ => false,
+    }
+}
+
+fn visit(node: &mut IdedExpr, variables: &mut Vec<String>) {
+    if is_path(node, variables) {
+        return wrap(node, READ);
+    }
+    let outer = variables.len();
+    variables.extend(loop_variables(node));
+    children(node).into_iter().for_each(|child| visit(child, variables));
+    variables.truncate(outer);
+    if let Expr::Comprehension(it) = &mut node.expr {
+        // An error in a loop's condition ends the loop; one in its body may only be put aside.
+        wrap(&mut it.loop_cond, TURN);
+    }
+    if let Expr::Call(call) = &mut node.expr
+        && call.func_name == "matches"
+    {
+        call.func_name = MATCHES.into();
+        call.args.splice(..0, call.target.take().map(|text| *text));
+    }
+}
+
+fn wrap(node: &mut IdedExpr, function: &str) {
+    let inner = std::mem::take(node);
+    *node = IdedExpr {
+        id: inner.id,
+        expr: Expr::Call(CallExpr { func_name: function.into(), target: None, args: vec![inner] }),
+    };
+}
+
+pub(crate) struct Meter {
+    spent: AtomicUsize,
+    deadline: Instant,
+}
+
+impl Meter {
+    pub(crate) fn has_run_out(&self) -> bool {
+        self.spent.load(Ordering::Relaxed) > BUDGET
+    }
+
+    fn charge(&self, cost: usize, value: Value) -> Result<Value, ExecutionError> {
+        let cost = if Instant::now() > self.deadline { BUDGET } else { cost };
+        if !self.has_run_out() {
+            self.spent.fetch_add(cost, Ordering::Relaxed);
+        }
+        if self.has_run_out() { Err(ExecutionError::function_error("meter", "too costly")) } else { Ok(value) }
+    }
+}
+
+fn matches(meter: &Meter, text: &str, pattern: &str) -> Result<Value, ExecutionError> {
+    let compile = |size: usize| RegexBuilder::new(pattern).size_limit(size).build().ok().map(|regex| (regex, size));
+    let refusal = || ExecutionError::function_error("matches", "the regular expression is malformed or too large");
+    let (regex, size) = PATTERN_SIZES.into_iter().find_map(compile).ok_or_else(refusal)?;
+    meter.charge(size + text.len().saturating_mul(size / 256), Value::Null)?;
+    Ok(regex.is_match(text).into())
+}
+
+/// Gives `context` the functions that an instrumented expression calls.
+pub(crate) fn install(context: &mut Context<'_, '_>, text_length: usize) -> Arc<Meter> {
+    let meter = Arc::new(Meter { spent: AtomicUsize::new(0), deadline: Instant::now() + DEADLINE });
+    let (reads, turns, patterns) = (meter.clone(), meter.clone(), meter.clone());
+    // Only a name of the standard library's is refused.
+    let _ = context.add_function(READ, move |value: Value| reads.charge(size(&value), value));
+    let _ = context.add_function(TURN, move |value: Value| turns.charge(text_length, value));
+    let _ = context
+        .add_function(MATCHES, move |text: Arc<String>, pattern: Arc<String>| matches(&patterns, &text, &pattern));
+    meter
+}

@@ -1,0 +1,118 @@
+//! Watches the gates, and gives each a task.
+
+use std::{collections::HashMap, sync::Arc};
+
+use pawl_api::condition::{Readiness, State};
+use pawl_runtime::{
+    Context,
+    events::Notice,
+    meta::Tag,
+    resource::Query,
+    task::{Latch, Task},
+    text::one_line,
+    watch::Change,
+};
+use tokio::sync::{mpsc, watch};
+
+use crate::{
+    Metrics,
+    gate::{self, Gate, Stage},
+    handle::Handle,
+    run, waiting,
+};
+
+/// The gate controller.
+pub struct Controller {
+    /// The operator's context.
+    pub context: Context,
+    /// Its metrics.
+    pub metrics: Metrics,
+    /// Set once the gates are listed, or known not to be listable.
+    pub ready: Latch,
+}
+
+impl Controller {
+    /// Runs until the context says to stop. A gate's work can be dropped at any point, so it just ends.
+    pub async fn run(self) {
+        let (sink, mut changes) = mpsc::channel(16);
+        let query = Query::new(gate::RESOURCE, "").optional();
+        let _watch = pawl_runtime::watch::spawn(&self.context.kube, query, Gate::parse, &sink, |change| change);
+        let mut gates: HashMap<Tag, (watch::Sender<Arc<Gate>>, Task)> = HashMap::new();
+        loop {
+            let change = tokio::select! {
+                Some(change) = changes.recv() => change,
+                () = self.context.stop.wait() => return,
+            };
+            match change {
+                Change::Seen(gate, _) => {
+                    let (uid, gate) = (Tag::of(&gate.subject.uid), Arc::new(gate));
+                    gates.entry(uid).or_insert_with(|| self.spawn(gate.clone())).0.send_replace(gate);
+                }
+                Change::Deleted(gate) => drop(gates.remove(&Tag::of(&gate.subject.uid))),
+                Change::Listed(present) => {
+                    gates.retain(|uid, _| present.contains(uid));
+                    self.ready.set();
+                }
+                Change::Failed(error) if !error.is_passing() => self.ready.set(),
+                Change::Failed(_) => {}
+            }
+            self.metrics.show(gates.values().map(|(versions, _)| versions.borrow().status.phase));
+        }
+    }
+
+    fn spawn(&self, gate: Arc<Gate>) -> (watch::Sender<Arc<Gate>>, Task) {
+        let (sender, versions) = watch::channel(gate.clone());
+        let mut handle = Handle {
+            context: self.context.clone(),
+            metrics: self.metrics.clone(),
+            gate,
+            versions,
+            written: Default::default(),
+        };
+        let task = Task::spawn(async move {
+            while handle.versions.has_changed().is_ok() {
+                handle.gate = handle.versions.borrow_and_update().clone();
+                let work = async {
+                    // Boxed, so that a finished gate does not keep room for a run.
+                    Box::pin(work(&handle)).await;
+                    std::future::pending().await
+                };
+                tokio::select! {
+                    // The work first, so that it gets to report the write that supersedes it.
+                    biased;
+                    () = work => {}
+                    () = handle.superseded() => {}
+                }
+            }
+        });
+        (sender, task)
+    }
+}
+
+/// Does what the gate's stage calls for. Whatever it watches ends with it.
+async fn work(handle: &Handle) {
+    let (gate, standing) = (&handle.gate, handle.gate.standing());
+    let outcome = match (gate.stage(), gate.validate()) {
+        (Stage::Deleting, _) => Ok(()),
+        (Stage::Finished, _) => {
+            handle.write(&standing, &gate::readiness(&standing)).await;
+            Ok(())
+        }
+        (_, Err(problem)) => Err(problem),
+        _ if gate.spec.suspend => {
+            handle.write(&standing, &Readiness::new(State::NotReady, "Suspended", "spec.suspend is true")).await;
+            Ok(())
+        }
+        (Stage::Closed, Ok(durations)) => waiting::wait_and_open(handle, durations.stable_for).await,
+        (Stage::Open(_), _) if handle.context.dry_run => Ok(()),
+        (Stage::Open(opened), Ok(durations)) => {
+            run::run(handle, opened, durations.workload_timeout).await;
+            Ok(())
+        }
+    };
+    if let Err(problem) = outcome {
+        let problem = one_line(&problem, 600);
+        handle.publish(Notice::warning("InvalidSpec", gate.generation.to_string(), &problem));
+        handle.write(&standing, &Readiness::new(State::Stalled, "InvalidSpec", problem)).await;
+    }
+}

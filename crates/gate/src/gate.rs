@@ -1,0 +1,172 @@
+//! One version of a gate, and the stage that it is in.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use pawl_api::{
+    annotations::RETRY,
+    condition::{Readiness, State},
+    duration,
+    gate::{Phase, RestartGateSpec, RestartGateStatus},
+};
+use pawl_runtime::{events::Subject, meta::Meta, resource::Resource, text::one_line};
+use serde::Deserialize;
+
+pub(crate) const RESOURCE: Resource = Resource::new("pawl.dev/v1alpha1", "RestartGate", "restartgates");
+
+#[derive(Clone, Debug)]
+pub(crate) struct Gate {
+    pub(crate) subject: Subject,
+    pub(crate) version: String,
+    pub(crate) generation: i64,
+    pub(crate) retry: Option<String>,
+    deleting: bool,
+    pub(crate) spec: RestartGateSpec,
+    pub(crate) status: RestartGateStatus,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stage {
+    /// It has not opened for its present `runID`.
+    Closed,
+    Open(Timestamp),
+    Finished,
+    Deleting,
+}
+
+/// The parts of a spec that need parsing.
+pub(crate) struct Durations {
+    pub(crate) stable_for: Duration,
+    pub(crate) workload_timeout: Duration,
+}
+
+impl Gate {
+    pub(crate) fn parse(meta: Meta, json: &str) -> serde_json::Result<Self> {
+        #[derive(Deserialize)]
+        struct Object {
+            spec: RestartGateSpec,
+            status: Option<RestartGateStatus>,
+        }
+        let Object { spec, status } = serde_json::from_str(json)?;
+        Ok(Self {
+            retry: meta.annotation(RETRY).map(|value| one_line(value, 256)),
+            deleting: meta.deletion_timestamp.is_some(),
+            subject: Subject { resource: RESOURCE, namespace: String::new(), name: meta.name, uid: meta.uid },
+            version: meta.resource_version,
+            generation: meta.generation,
+            spec,
+            status: status.unwrap_or_default(),
+        })
+    }
+
+    pub(crate) fn path(&self) -> String {
+        RESOURCE.object("", &self.subject.name)
+    }
+
+    pub(crate) fn stage(&self) -> Stage {
+        let opened = self.status.opened_at.as_deref().filter(|_| self.status.observed_run_id == self.spec.run_id);
+        let is_retried = self.retry.is_some() && self.retry != self.status.observed_retry;
+        match (opened.and_then(|time| time.parse().ok()), self.status.phase) {
+            _ if self.deleting => Stage::Deleting,
+            (None, _) => Stage::Closed,
+            (Some(_), Phase::Done) => Stage::Finished,
+            (Some(_), Phase::Failed) if !is_retried => Stage::Finished,
+            (Some(time), _) => Stage::Open(time),
+        }
+    }
+
+    /// Whether the work that was begun for `earlier` is still the work to do.
+    pub(crate) fn continues(&self, earlier: &Self) -> bool {
+        (self.stage(), self.generation, &self.retry) == (earlier.stage(), earlier.generation, &earlier.retry)
+    }
+
+    /// Checks what the CRD's rules cannot.
+    pub(crate) fn validate(&self) -> Result<Durations, String> {
+        let spec = &self.spec;
+        let within = |field: &'static str| move |error| format!("{field}: {error}");
+        if spec.pod_selector == Default::default() {
+            return Err("podSelector must not be empty: that would restart every pod".into());
+        }
+        spec.pod_selector.validate().map_err(within("podSelector"))?;
+        spec.namespace_selector.validate().map_err(within("namespaceSelector"))?;
+        Ok(Durations {
+            stable_for: duration::parse(&spec.stable_for).map_err(within("stableFor"))?,
+            workload_timeout: duration::parse(&spec.workload_timeout).map_err(within("workloadTimeout"))?,
+        })
+    }
+
+    /// Its status with no progress added: that of its run so far, or an empty one if a new run has yet to open.
+    pub(crate) fn standing(&self) -> RestartGateStatus {
+        match self.stage() {
+            Stage::Closed => RestartGateStatus { observed_run_id: self.spec.run_id.clone(), ..Default::default() },
+            _ => self.status.clone(),
+        }
+    }
+
+    /// `status`, completed with the conditions for `readiness`.
+    pub(crate) fn with_conditions(
+        &self,
+        status: &RestartGateStatus,
+        readiness: &Readiness,
+        now: Timestamp,
+    ) -> RestartGateStatus {
+        let conditions = readiness.conditions(&self.status.conditions, self.generation, now);
+        RestartGateStatus { observed_generation: self.generation, conditions, ..status.clone() }
+    }
+}
+
+/// The `Ready` condition of a gate that has opened.
+pub(crate) fn readiness(status: &RestartGateStatus) -> Readiness {
+    let RestartGateStatus { total, restarted, skipped, failed, .. } = status;
+    let counts = format!("{restarted} of {total} workloads restarted, {skipped} skipped, {failed} failed");
+    let trouble = status.workloads.first().filter(|it| it.state <= pawl_api::gate::WorkloadState::Blocked);
+    let trouble =
+        trouble.map(|it| format!(". {} {}/{}: {}", it.kind, it.namespace, it.name, it.reason)).unwrap_or_default();
+    match status.phase {
+        Phase::Done => Readiness::new(State::Ready, "Done", counts),
+        Phase::Failed => Readiness::new(
+            State::NotReady,
+            "Failed",
+            format!("{counts}{trouble}. Give the annotation {RETRY} a new value to resume"),
+        ),
+        Phase::Waiting | Phase::Running => Readiness::new(State::NotReady, "Running", format!("{counts}{trouble}")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    const GOLDEN: &str = include_str!("../fixtures/status-v1alpha1.json");
+
+    fn gate(run_id: &str, retry: Option<&str>, phase: &str) -> Gate {
+        let mut status: Value = serde_json::from_str(GOLDEN).unwrap();
+        status["phase"] = phase.into();
+        let annotations = retry.map_or(json!({}), |retry| json!({RETRY: retry}));
+        let json = json!({"metadata": {"annotations": annotations}, "spec": {"podSelector": {}, "runID": run_id}, "status": status});
+        Gate::parse(Meta::of(&json.to_string()).unwrap(), &json.to_string()).unwrap()
+    }
+
+    #[test]
+    fn the_stored_status_opens_whole() {
+        assert_eq!(json!(gate("1", None, "Failed").status), serde_json::from_str::<Value>(GOLDEN).unwrap());
+    }
+
+    #[test]
+    fn only_a_new_run_id_or_a_new_retry_value_wakes_a_finished_gate() {
+        let open = Stage::Open("2026-01-01T00:00:00Z".parse().unwrap());
+        for (run_id, retry, phase, expected) in [
+            ("1", None, "Running", open),
+            ("1", None, "Failed", Stage::Finished),
+            ("1", Some("a"), "Failed", Stage::Finished),
+            ("1", Some("b"), "Failed", open),
+            ("1", Some("b"), "Done", Stage::Finished),
+            ("2", None, "Done", Stage::Closed),
+            ("2", None, "Running", Stage::Closed),
+        ] {
+            assert_eq!(gate(run_id, retry, phase).stage(), expected, "{run_id} {retry:?} {phase}");
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! A gate's task's hold on its gate: the latest version, and writes to its status.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use pawl_api::{condition::Readiness, gate::RestartGateStatus};
+use pawl_runtime::{Context, Error, backoff::Backoff, events::Notice, meta::Meta, status};
+use tokio::sync::watch;
+
+use crate::{Metrics, gate::Gate};
+
+pub(crate) struct Handle {
+    pub(crate) context: Context,
+    pub(crate) metrics: Metrics,
+    /// The version that the present work was begun for.
+    pub(crate) gate: Arc<Gate>,
+    pub(crate) versions: watch::Receiver<Arc<Gate>>,
+    /// The reply to the last write, which the watch may not have caught up with.
+    pub(crate) written: Mutex<Option<Arc<Gate>>>,
+}
+
+impl Handle {
+    pub(crate) fn name(&self) -> &str {
+        &self.gate.subject.name
+    }
+
+    pub(crate) fn publish(&self, notice: Notice) {
+        self.context.recorder.publish(self.gate.subject.clone(), notice);
+    }
+
+    /// Returns once the gate calls for other work than it did.
+    pub(crate) async fn superseded(&self) {
+        let _ = self.versions.clone().wait_for(|latest| !latest.continues(&self.gate)).await;
+    }
+
+    fn latest(&self) -> Arc<Gate> {
+        let (watched, number) = (self.versions.borrow().clone(), |gate: &Gate| gate.version.parse::<u64>().ok());
+        let written = self.written.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        written.filter(|written| number(written) > number(&watched)).unwrap_or(watched)
+    }
+
+    /// Writes the status if `gate` is still the latest version, and the status differs.
+    pub(crate) async fn try_write(
+        &self,
+        gate: &Gate,
+        status: &RestartGateStatus,
+        readiness: &Readiness,
+    ) -> Result<(), Error> {
+        let status = gate.with_conditions(status, readiness, self.context.kube.now().time);
+        if status != gate.status && !self.context.dry_run {
+            let reply = self
+                .context
+                .kube
+                .patch(&format!("{}/status", gate.path()), &status::replace(&gate.version, &status))
+                .await?;
+            let written = Gate::parse(Meta::of(&reply.json)?, &reply.json)?;
+            *self.written.lock().unwrap_or_else(PoisonError::into_inner) = Some(written.into());
+        }
+        Ok(())
+    }
+
+    /// The gate as it is now, and the server's time. A gate that calls for other work is a conflict.
+    pub(crate) async fn read(&self) -> Result<(Gate, Option<jiff::Timestamp>), Error> {
+        let reply = self.context.kube.get(&self.gate.path()).await?;
+        let gate = Gate::parse(Meta::of(&reply.json)?, &reply.json)?;
+        let is_same = gate.subject == self.gate.subject && gate.continues(&self.gate);
+        if is_same { Ok((gate, reply.date)) } else { Err(Error::Conflict) }
+    }
+
+    /// Writes the status, however long that takes. If the gate is superseded meanwhile, the caller is about to be dropped.
+    pub(crate) async fn write(&self, status: &RestartGateStatus, readiness: &Readiness) {
+        let (mut gate, mut backoff) = (self.latest(), Backoff::default());
+        loop {
+            let outcome = if gate.continues(&self.gate) {
+                self.try_write(&gate, status, readiness).await
+            } else {
+                Err(Error::Conflict)
+            };
+            match outcome {
+                Ok(()) => return,
+                Err(error) => self.pause(&error, &mut backoff).await,
+            }
+            gate = self.read().await.map_or(gate, |(latest, _)| latest.into());
+        }
+    }
+
+    /// Waits after a failed call, and says why the first time.
+    pub(crate) async fn pause(&self, error: &Error, backoff: &mut Backoff) {
+        if backoff.failures() == 0 && !error.is_passing() && !error.is_not_found() {
+            tracing::warn!(gate = self.name(), %error, "a call failed; retrying");
+        }
+        backoff.wait().await;
+    }
+}

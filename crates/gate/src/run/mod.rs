@@ -1,0 +1,222 @@
+//! An open gate: the I/O around its plan.
+
+mod plan;
+mod report;
+mod scene;
+mod unit;
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    time::{Duration, Instant},
+};
+
+use jiff::Timestamp;
+use pawl_api::{
+    condition::{Readiness, State},
+    gate::{Phase, RestartGateStatus},
+};
+use pawl_rollout::{Eviction, EvictionState, Kind, Owner, OwnerKind, Pod};
+use pawl_runtime::{
+    Error,
+    backoff::Backoff,
+    client::Patch,
+    meta::Meta,
+    resource::{Query, Resource},
+    task::{Task, sleep_until},
+    watch::{self, Change},
+};
+use plan::{Orders, Plan};
+use scene::{Scene, Selected, UnitId};
+use tokio::{sync::mpsc, task::JoinSet};
+
+use crate::{gate, handle::Handle};
+
+/// Each look covers every workload, so news is taken in batches.
+const LOOK_PAUSE: Duration = Duration::from_millis(25);
+const STATUS_PAUSE: Duration = Duration::from_secs(1);
+
+enum News {
+    Pod(Change<Selected>),
+    Owner(OwnerKind, Change<Owner>),
+    Patched(UnitId, Result<Owner, Error>),
+    Evicting(UnitId, EvictionState),
+}
+
+struct Run<'a> {
+    handle: &'a Handle,
+    /// `None` selects all.
+    namespaces: Option<HashSet<String>>,
+    scene: Scene,
+    plan: Plan<'a>,
+    /// Why the pods or their ReplicaSets cannot be listed.
+    trouble: Option<Error>,
+    sink: mpsc::Sender<News>,
+    watches: HashMap<OwnerKind, Task>,
+    patches: JoinSet<()>,
+    evictions: BTreeMap<UnitId, (Eviction, Task)>,
+}
+
+/// Returns once the status says Done or Failed.
+pub(crate) async fn run(handle: &Handle, opened: Timestamp, timeout: Duration) {
+    let (kube, gate) = (&handle.context.kube, &handle.gate);
+    report::opening(handle);
+    let found = RestartGateStatus { phase: Phase::Running, observed_retry: gate.retry.clone(), ..gate.status.clone() };
+    let (sink, mut inbox) = mpsc::channel(256);
+    let namespaces = namespaces(handle, &found).await;
+    let (scene, watches, patches, evictions) = Default::default();
+    let plan = Plan::new(&gate.spec, found.clone(), opened, timeout);
+    let mut run = Run { handle, namespaces, scene, plan, trouble: None, sink, watches, patches, evictions };
+
+    // Most pods belong to Deployments, and these lists can use the time until the opening's second is over.
+    [OwnerKind::ReplicaSet, OwnerKind::Workload(Kind::Deployment)].into_iter().for_each(|kind| run.watch(kind));
+    let mut second_is_over = std::pin::pin!(kube.second_is_over(opened.as_second()));
+    loop {
+        tokio::select! {
+            () = &mut second_is_over => break,
+            Some(news) = inbox.recv() => run.take(news),
+        }
+    }
+    let query = Pod::query("").with_labels(gate.spec.pod_selector.to_string());
+    let _pods = watch::spawn(kube, query, |meta, _: &str| Ok(Selected::of(meta)), &run.sink, News::Pod);
+
+    let (mut written, mut next_write) = (None, Instant::now());
+    let (mut wake, mut is_troubled) = (None, false);
+    loop {
+        run.take_batch(&mut inbox, wake).await;
+        if let Some(error) = run.trouble.take() {
+            let readiness = Readiness::new(State::NotReady, "Running", format!("Pawl cannot follow the pods: {error}"));
+            handle.write(written.as_ref().unwrap_or(&found), &readiness).await;
+            is_troubled = true;
+            continue;
+        }
+        let orders = match run.plan.look(&run.scene, kube.now()) {
+            Ok(orders) => orders,
+            Err(kinds) => {
+                kinds.into_iter().for_each(|kind| run.watch(kind));
+                wake = None;
+                continue;
+            }
+        };
+        let status = run.plan.status();
+        if written.is_none() {
+            tracing::info!(
+                gate = handle.name(),
+                pods = orders.old_pods,
+                workloads = status.total,
+                "found the pods to replace"
+            );
+        }
+        orders.changes.iter().for_each(|(id, state)| report::change(handle, id, state, run.scene.owner(id.uid)));
+        // Only when this instance's own view changes, so that two cannot fight. The first write stores the total, and
+        // comes before any restart, so that a crash cannot lose count.
+        let (is_over, is_news) = (status.phase != Phase::Running, is_troubled || written.as_ref() != Some(&status));
+        if is_news && (is_over || Instant::now() >= next_write) {
+            if is_over {
+                report::end(handle, &status);
+            }
+            handle.write(&status, &gate::readiness(&status)).await;
+            (written, next_write, is_troubled) = (Some(status.clone()), Instant::now() + STATUS_PAUSE, false);
+        }
+        if is_over {
+            return;
+        }
+        run.carry_out(orders);
+        wake = run.plan.wake().into_iter().chain((is_troubled || written != Some(status)).then_some(next_write)).min();
+    }
+}
+
+/// The namespaces that the gate selects at this moment.
+async fn namespaces(handle: &Handle, status: &RestartGateStatus) -> Option<HashSet<String>> {
+    let selector = Some(handle.gate.spec.namespace_selector.to_string()).filter(|text| !text.is_empty())?;
+    let (query, mut backoff) =
+        (Query::new(Resource::NAMESPACES, "").metadata().with_labels(selector), Backoff::default());
+    loop {
+        let mut names = HashSet::new();
+        let add = |meta: Meta, _: &str| {
+            names.insert(meta.name);
+            Ok(())
+        };
+        let Err(error) = handle.context.kube.for_each(&query, add).await else { return Some(names) };
+        if !error.is_passing() {
+            handle
+                .write(
+                    status,
+                    &Readiness::new(State::NotReady, "Running", format!("Pawl cannot list the namespaces: {error}")),
+                )
+                .await;
+        }
+        handle.pause(&error, &mut backoff).await;
+    }
+}
+
+impl Run<'_> {
+    fn watch(&mut self, kind: OwnerKind) {
+        let (kube, sink) = (&self.handle.context.kube, &self.sink);
+        let shrink = move |meta: Meta, json: &str| Owner::parse(kind, &meta, json);
+        let query = Query::new(kind.resource(), "");
+        self.watches
+            .entry(kind)
+            .or_insert_with(|| watch::spawn(kube, query, shrink, sink, move |it| News::Owner(kind, it)));
+    }
+
+    /// Waits for news or for `wake`, and then takes all that comes for a moment.
+    async fn take_batch(&mut self, inbox: &mut mpsc::Receiver<News>, mut wake: Option<Instant>) {
+        loop {
+            tokio::select! {
+                biased;
+                () = sleep_until(wake) => break,
+                Some(news) = inbox.recv() => self.take(news),
+            }
+            wake = wake.into_iter().chain([Instant::now() + LOOK_PAUSE]).min();
+        }
+        // Even if `wake` had passed already.
+        (0..inbox.len()).map_while(|_| inbox.try_recv().ok()).for_each(|news| self.take(news));
+    }
+
+    fn take(&mut self, news: News) {
+        let is_outside =
+            |namespace: &str| self.namespaces.as_ref().is_some_and(|selected| !selected.contains(namespace));
+        match news {
+            News::Pod(Change::Seen(selected, _)) if is_outside(&selected.namespace) => {}
+            News::Pod(Change::Failed(error)) | News::Owner(OwnerKind::ReplicaSet, Change::Failed(error)) => {
+                self.trouble = Some(error).filter(Error::is_refusal);
+            }
+            News::Pod(change) => self.scene.apply_pod(change),
+            News::Owner(_, Change::Seen(owner, _)) if is_outside(&owner.subject.namespace) => {}
+            News::Owner(kind, change) => self.scene.apply_owner(kind, change),
+            News::Patched(id, reply) => {
+                let outcome = reply.map(|owner| self.scene.update(owner));
+                let Some(unit) = self.plan.units.get_mut(&id) else { return };
+                unit.finish_patch(outcome, Instant::now());
+                if unit.has_ended() && !unit.patched {
+                    report::change(self.handle, &id, &unit.state, None);
+                }
+            }
+            News::Evicting(id, state) => {
+                self.plan.units.get_mut(&id).into_iter().for_each(|unit| unit.note_eviction(state.clone()))
+            }
+        }
+    }
+
+    fn carry_out(&mut self, Orders { patches, evictions, .. }: Orders) {
+        while self.patches.try_join_next().is_some() {}
+        patches.into_iter().for_each(|(id, patch)| self.patch(id, patch));
+        self.evictions.retain(|id, (running, _)| evictions.get(id) == Some(running));
+        for (id, eviction) in evictions {
+            let (kube, sink, unit) = (self.handle.context.kube.clone(), self.sink.clone(), id.clone());
+            let start =
+                || Task::spawn(eviction.clone().run(kube, sink, move |state| News::Evicting(unit.clone(), state)));
+            self.evictions.entry(id).or_insert_with(|| (eviction.clone(), start()));
+        }
+    }
+
+    fn patch(&mut self, id: UnitId, patch: Patch) {
+        let Some((kind, path)) = self.scene.owner(id.uid).map(|owner| (owner.kind, owner.path())) else { return };
+        let (kube, sink) = (self.handle.context.kube.clone(), self.sink.clone());
+        self.patches.spawn(async move {
+            let reply = kube.patch(&path, &patch).await;
+            let owner = reply.and_then(|reply| Ok(Owner::parse(kind, &Meta::of(&reply.json)?, &reply.json)?));
+            let _ = sink.send(News::Patched(id, owner)).await;
+        });
+    }
+}

@@ -1,0 +1,160 @@
+//! One workload's way through a run.
+
+use std::time::{Duration, Instant};
+
+use pawl_api::gate::WorkloadState;
+use pawl_rollout::{EvictionState, Move};
+use pawl_runtime::{Error, backoff::Backoff, client::Patch};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum State {
+    /// It is not restarted, and why.
+    At(WorkloadState, String),
+    Restarted,
+}
+
+/// What a unit asks for.
+#[derive(Debug, PartialEq)]
+pub(super) enum Action {
+    Patch(Patch),
+    Evict(Box<str>, i32),
+}
+
+#[derive(Debug)]
+pub(super) struct Unit {
+    pub(super) state: State,
+    /// Since when it has been under way.
+    started: Option<Instant>,
+    pub(super) patched: bool,
+    /// Whether an earlier process or run had started on it.
+    pub(super) was_tried: bool,
+    is_patching: bool,
+    retry: Option<(Instant, Error)>,
+    backoff: Backoff,
+    /// Once its pods are being evicted, that is how it ends, whatever becomes of its template.
+    eviction: Option<(Box<str>, i32, EvictionState)>,
+}
+
+fn at(state: WorkloadState, reason: impl Into<String>) -> State {
+    State::At(state, reason.into())
+}
+
+impl Unit {
+    /// `was_under_way` if the status shows that an earlier process had started it.
+    pub(super) fn new(was_under_way: bool, now: Instant) -> Self {
+        let (state, started) = (at(WorkloadState::Pending, ""), was_under_way.then_some(now));
+        Self {
+            state,
+            started,
+            patched: false,
+            was_tried: false,
+            is_patching: false,
+            retry: None,
+            backoff: Backoff::default(),
+            eviction: None,
+        }
+    }
+
+    pub(super) fn is(&self, state: WorkloadState) -> bool {
+        matches!(&self.state, State::At(it, _) if *it == state)
+    }
+
+    pub(super) fn has_started(&self) -> bool {
+        self.started.is_some()
+    }
+
+    pub(super) fn is_evicting(&self) -> bool {
+        self.eviction.is_some()
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        self.state == State::Restarted || self.is(WorkloadState::Skipped) || self.is(WorkloadState::Failed)
+    }
+
+    /// Whether it counts against `maxConcurrent`. One that waits for a person does not; one that waits for a disruption
+    /// budget can go on at any moment, and does.
+    pub(super) fn holds_place(&self) -> bool {
+        self.has_started() && !self.has_ended() && (!self.is(WorkloadState::Blocked) || self.is_evicting())
+    }
+
+    pub(super) fn wake(&self, timeout: Duration) -> Option<Instant> {
+        let deadline = self.started.map(|started| started + timeout);
+        deadline.into_iter().chain(self.retry.as_ref().map(|(at, _)| *at)).min().filter(|_| !self.has_ended())
+    }
+
+    /// Takes the next move, and returns what to do for it. `has_place` says whether it may start.
+    pub(super) fn advance(&mut self, next: Move, has_place: bool, timeout: Duration, now: Instant) -> Option<Action> {
+        if self.has_ended() {
+            // One that has failed can still get there by itself while the others run.
+            if next == Move::Done && self.is(WorkloadState::Failed) {
+                self.state = State::Restarted;
+            }
+            return None;
+        }
+        let next = match (next, &self.eviction) {
+            (next @ (Move::Evict(..) | Move::Skip(_) | Move::Failed(_)), _) | (next, None) => next,
+            (_, Some((selector, desired, _))) => Move::Evict(selector.clone(), *desired),
+        };
+        if matches!(next, Move::Patch(_) | Move::Evict(..)) && !self.has_started() && !has_place {
+            return None;
+        }
+        self.retry.take_if(|_| !matches!(next, Move::Patch(_)));
+        let started = *self.started.get_or_insert(now);
+        let mut action = None;
+        self.state = match next {
+            Move::Done => State::Restarted,
+            Move::Skip(reason) => at(WorkloadState::Skipped, reason),
+            Move::Failed(reason) => at(WorkloadState::Failed, reason),
+            Move::Blocked(reason) => at(WorkloadState::Blocked, reason),
+            Move::Follow => at(WorkloadState::Restarting, ""),
+            Move::Patch(patch) => {
+                let last_error =
+                    self.retry.as_ref().filter(|(_, error)| *error != Error::Conflict).map(|(_, it)| it.to_string());
+                self.retry.take_if(|(at, _)| *at <= now);
+                if self.retry.is_none() && !std::mem::replace(&mut self.is_patching, true) {
+                    action = Some(Action::Patch(patch));
+                }
+                last_error.map_or_else(|| self.under_way(), |error| at(WorkloadState::Restarting, error))
+            }
+            Move::Evict(selector, desired) => {
+                let state = self.eviction.take().map_or(EvictionState::Moving, |(.., state)| state);
+                self.eviction = Some((selector.clone(), desired, state.clone()));
+                action = Some(Action::Evict(selector, desired));
+                match state {
+                    EvictionState::Moving => at(WorkloadState::Evicting, ""),
+                    EvictionState::Blocked(reason) => at(WorkloadState::Blocked, reason),
+                    EvictionState::Refused(reason) => at(WorkloadState::Failed, reason),
+                    EvictionState::Finished => State::Restarted,
+                }
+            }
+        };
+        if let State::At(_, reason) = &self.state
+            && !self.has_ended()
+            && now >= started + timeout
+        {
+            let why = if reason.is_empty() { "look at its pods" } else { reason };
+            self.state = at(WorkloadState::Failed, format!("it did not finish within workloadTimeout: {why}"));
+        }
+        action.filter(|_| !self.has_ended())
+    }
+
+    /// Keeps the reason of the last try while the next one runs.
+    fn under_way(&self) -> State {
+        if self.is(WorkloadState::Restarting) { self.state.clone() } else { at(WorkloadState::Restarting, "") }
+    }
+
+    pub(super) fn finish_patch(&mut self, outcome: Result<(), Error>, now: Instant) {
+        self.is_patching = false;
+        match outcome {
+            Ok(()) => self.patched = true,
+            Err(error) if error.is_refusal() && !error.is_not_found() => {
+                self.state = at(WorkloadState::Failed, format!("the restart was refused: {error}"));
+            }
+            Err(error) => self.retry = Some((now + self.backoff.fail(), error)),
+        }
+    }
+
+    pub(super) fn note_eviction(&mut self, news: EvictionState) {
+        self.eviction.iter_mut().for_each(|(.., state)| *state = news.clone());
+    }
+}

@@ -1,0 +1,250 @@
+//! Replaces an owner's old pods by eviction: one at a time, by uid, and within disruption budgets.
+//!
+//! The cut-off time is all the state there is, so anyone can take over at any point and no successor is ever evicted.
+
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
+
+use pawl_api::selector::{Labels, Selector};
+use pawl_runtime::{
+    Error, Kube,
+    backoff::Backoff,
+    meta::{Meta, Tag},
+    resource::{Query, Resource},
+    task::sleep_until,
+    watch::{self, Change, Via},
+};
+use serde::Deserialize;
+use serde_json::json;
+use tokio::sync::mpsc;
+
+use crate::Pod;
+
+/// A budget gives no sign when it has room again.
+const LONGEST_BUDGET_PAUSE: Duration = Duration::from_secs(5);
+
+/// How long a controller has to replace an evicted pod before it is taken to be stuck.
+const REPLACEMENT_TIME: Duration = Duration::from_secs(10);
+
+/// The work of replacing one owner's old pods.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Eviction {
+    /// The owner's namespace.
+    pub namespace: String,
+    /// The owner's label selector, as text.
+    pub selector: Box<str>,
+    /// The uids that its pods' controller references hold.
+    pub owners: Vec<Tag>,
+    /// Only pods that this selects are evicted.
+    pub only: Selector,
+    /// Pods created in this Unix second or before are old.
+    pub cutoff: i64,
+    /// The pods that the owner should have.
+    pub desired: i32,
+}
+
+/// How an eviction is going.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum EvictionState {
+    /// A pod has been evicted, or is about to be.
+    Moving,
+    /// A disruption budget has no room, or the server fails. It is retried.
+    Blocked(String),
+    /// The server refuses. It is retried, but someone has to act.
+    Refused(String),
+    /// No old pod is left, and the new ones are ready.
+    Finished,
+}
+
+#[derive(Clone, Debug)]
+struct Member {
+    name: String,
+    uid: String,
+    is_ours: bool,
+    is_old: bool,
+    is_new: bool,
+    is_ready: bool,
+    terminating: bool,
+}
+
+#[derive(Debug, PartialEq)]
+enum Next<'a> {
+    Evict { name: &'a str, uid: &'a str },
+    Wait,
+    Finished,
+}
+
+impl Eviction {
+    fn member(&self, meta: Meta, json: &str) -> serde_json::Result<Member> {
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Object {
+            status: Status,
+        }
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Status {
+            conditions: Vec<Condition>,
+        }
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Condition {
+            r#type: String,
+            status: String,
+        }
+        let Object { status } = serde_json::from_str(json)?;
+        let is_new = meta.creation_timestamp.is_some_and(|time| time.as_second() > self.cutoff);
+        Ok(Member {
+            is_ours: meta.controller().is_some_and(|owner| self.owners.contains(&Tag::of(&owner.uid))),
+            is_old: !is_new && self.only.matches(&Labels::new(&meta.labels)),
+            is_new,
+            is_ready: status.conditions.iter().any(|it| it.r#type == "Ready" && it.status == "True"),
+            terminating: meta.deletion_timestamp.is_some(),
+            name: meta.name,
+            uid: meta.uid,
+        })
+    }
+
+    /// Runs until it is dropped or has reported [`EvictionState::Finished`].
+    pub async fn run<M>(self, kube: Kube, sink: mpsc::Sender<M>, wrap: impl Fn(EvictionState) -> M) {
+        // A successor created within the cut-off's own second would count as old.
+        kube.second_is_over(self.cutoff).await;
+        let (changes_sink, mut changes) = mpsc::channel(16);
+        let query = Query { metadata_only: false, ..Pod::query(&self.namespace) }.with_labels(&*self.selector);
+        let this = self.clone();
+        let _watch = watch::spawn(&kube, query, move |meta, json| this.member(meta, json), &changes_sink, |it| it);
+        let (mut members, mut is_listed) = (BTreeMap::<Tag, Member>::new(), false);
+        let (mut backoff, mut retry_at, mut reported) = (Backoff::default(), None, EvictionState::Moving);
+        let mut replacement_due = None;
+        loop {
+            let mut state = reported.clone();
+            tokio::select! {
+                biased;
+                Some(change) = changes.recv() => match change {
+                    Change::Seen(mut member, via) => {
+                        is_listed &= !matches!(via, Via::List { .. });
+                        let uid = Tag::of(&member.uid);
+                        // An event from before the eviction must not make the pod look alive again.
+                        member.terminating |= members.remove(&uid).is_some_and(|known| known.terminating);
+                        members.extend(member.is_ours.then_some((uid, member)));
+                    }
+                    Change::Deleted(member) => drop(members.remove(&Tag::of(&member.uid))),
+                    Change::Listed(present) => {
+                        members.retain(|uid, _| present.contains(uid));
+                        is_listed = true;
+                    }
+                    Change::Failed(error) if error.is_refusal() => state = EvictionState::Refused(error.to_string()),
+                    Change::Failed(_) => {}
+                },
+                () = sleep_until(retry_at) => retry_at = None,
+                () = sleep_until(replacement_due) => replacement_due = None,
+            }
+            match if is_listed && changes.is_empty() {
+                next(&members, self.desired, replacement_due.is_some())
+            } else {
+                Next::Wait
+            } {
+                Next::Finished => state = EvictionState::Finished,
+                Next::Evict { name, uid } if retry_at.is_none() => {
+                    let tag = Tag::of(uid);
+                    match evict(&kube, &self.namespace, name, uid).await {
+                        Ok(()) => {
+                            members.entry(tag).and_modify(|member| member.terminating = true);
+                            (state, backoff) = (EvictionState::Moving, Backoff::default());
+                            replacement_due = Some(Instant::now() + REPLACEMENT_TIME);
+                        }
+                        Err(error) => {
+                            let longest =
+                                if matches!(error, Error::Budget(_)) { LONGEST_BUDGET_PAUSE } else { Duration::MAX };
+                            retry_at = Some(Instant::now() + backoff.fail().min(longest));
+                            state = match error {
+                                _ if error.is_passing() => state,
+                                _ if error.is_refusal() => EvictionState::Refused(error.to_string()),
+                                _ => EvictionState::Blocked(error.to_string()),
+                            };
+                        }
+                    }
+                }
+                Next::Evict { .. } | Next::Wait => {}
+            }
+            if std::mem::replace(&mut reported, state.clone()) != state {
+                let _ = sink.send(wrap(state)).await;
+            }
+            if reported == EvictionState::Finished {
+                return;
+            }
+        }
+    }
+}
+
+/// Old pods need not be ready for the next to go: they may be the very thing that is broken.
+fn next(members: &BTreeMap<Tag, Member>, desired: i32, awaits_replacement: bool) -> Next<'_> {
+    if members.values().any(|pod| pod.terminating || (pod.is_new && !pod.is_ready)) {
+        return Next::Wait;
+    }
+    let is_whole = members.len() >= usize::try_from(desired).unwrap_or(0);
+    let old = || members.values().filter(|pod| pod.is_old);
+    // A StatefulSet makes no pod while a lower ordinal is not ready, so those go first, even if the set is short.
+    let unready = old().filter(|pod| !pod.is_ready).min_by_key(|pod| (pod.name.len(), &pod.name));
+    let chosen = match unready {
+        Some(pod) if is_whole || !awaits_replacement => Some(pod),
+        _ if is_whole => old().max_by_key(|pod| (pod.name.len(), &pod.name)),
+        _ => return Next::Wait,
+    };
+    chosen.map_or(Next::Finished, |pod| Next::Evict { name: &pod.name, uid: &pod.uid })
+}
+
+async fn evict(kube: &Kube, namespace: &str, name: &str, uid: &str) -> Result<(), Error> {
+    let eviction = json!({
+        "apiVersion": "policy/v1",
+        "kind": "Eviction",
+        "metadata": {"namespace": namespace, "name": name},
+        // StatefulSet pods reuse names.
+        "deleteOptions": {"preconditions": {"uid": uid}},
+    });
+    match kube.create(&format!("{}/eviction", Resource::PODS.object(namespace, name)), &eviction).await {
+        Ok(_) => tracing::info!(namespace, pod = name, "evicted"),
+        Err(error) if error.is_not_found() => {}
+        // A conflict is the precondition or a busy budget. It is retried, and by then the watch has shown which.
+        Err(error) => return Err(error),
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each pod is its name and then: `o`ld or `n`ew, and `r`eady, `u`nready or `t`erminating.
+    fn choice(pods: &[&str], desired: i32) -> String {
+        let member = |text: &&str| {
+            let (name, flags) = text.split_once(' ').unwrap();
+            let (is_old, is_new, is_ready, terminating) =
+                (flags.contains('o'), flags.contains('n'), flags.contains('r'), flags.contains('t'));
+            (
+                Tag::of(name),
+                Member { name: name.into(), uid: name.into(), is_ours: true, is_old, is_new, is_ready, terminating },
+            )
+        };
+        match next(&pods.iter().map(member).collect(), desired, false) {
+            Next::Evict { name, .. } => name.into(),
+            other => format!("{other:?}"),
+        }
+    }
+
+    #[test]
+    fn takes_one_pod_at_a_time_and_never_a_new_one() {
+        assert_eq!(choice(&["db-9 or", "db-10 or"], 2), "db-10");
+        assert_eq!(choice(&["db-0 ou", "db-1 or"], 2), "db-0");
+        assert_eq!(choice(&["db-0 ou", "db-1 nr"], 2), "db-0");
+        assert_eq!(choice(&["db-0 or", "db-1 ot"], 2), "Wait");
+        assert_eq!(choice(&["db-0 or"], 2), "Wait");
+        assert_eq!(choice(&["db-0 ou", "db-1 ou"], 2), "db-0");
+        assert_eq!(choice(&["db-0 ou"], 2), "db-0");
+        assert_eq!(choice(&["db-0 or", "db-1 nu"], 2), "Wait");
+        assert_eq!(choice(&["db-0 nr", "db-1 nr"], 2), "Finished");
+        assert_eq!(choice(&["unselected r", "db-1 nr"], 2), "Finished");
+    }
+}

@@ -1,0 +1,101 @@
+//! Each workload restarts once, whatever happens to the operator.
+
+use pawl_sandbox::{Fault, Proxy};
+
+use super::*;
+
+/// One workload for each way to restart.
+async fn workloads(scene: &Gated) {
+    let mut web = scene.labelled("Deployment", "web", 1);
+    web["spec"]["revisionHistoryLimit"] = 100.into();
+    scene.deploy(web).await;
+    scene.apply(scene.labelled("ReplicaSet", "bare", 1)).await;
+    scene.ready_pods("bare", 1).await;
+}
+
+/// Waits for the end of the `run`th run, and checks that it restarted each workload once.
+async fn check_run(scene: &Gated, run: usize, what: &str) {
+    assert_eq!(scene.ends("Done").await, [2, 2, 0, 0], "{what}");
+    assert_eq!((scene.rollouts("web").await, scene.patches("web")), (run, run), "{what}");
+    let mut evicted = scene.evicted();
+    evicted.dedup();
+    assert_eq!(evicted.len(), run, "{what}");
+}
+
+async fn behind(scene: &Gated, proxy: &Proxy) -> Operator {
+    Operator::start(&scene.sandbox, PAWL.as_ref(), proxy.kubeconfig(), ONLY_GATES).await.unwrap()
+}
+
+/// Runs the gate once for each of its writes, with `fault` at that write.
+async fn sweep(fault: Fault) {
+    let scene = Gated::new().await;
+    workloads(&scene).await;
+    let proxy = scene.sandbox.proxy(&scene.identity).await.unwrap();
+    let mut operator = behind(&scene, &proxy).await;
+    for write in 1.. {
+        proxy.plan(write, fault);
+        scene.set_gate(json!({"runID": write.to_string()})).await;
+        let has_struck = tokio::select! {
+            biased;
+            struck = proxy.strike(&mut operator.process) => struck.is_ok(),
+            () = until("the run ends short of that write", async || {
+                objects::condition(&scene.get(GATE).await, "Ready").is_some_and(|ready| ready.0) && proxy.writes() < write
+            }) => false,
+        };
+        if has_struck && fault != Fault::DropReply {
+            operator = behind(&scene, &proxy).await;
+        }
+        check_run(&scene, write, &format!("{fault:?} at write {write}")).await;
+        if !has_struck {
+            return assert!(write > 7, "a run has only {} writes", write - 1);
+        }
+    }
+}
+
+#[tokio::test]
+async fn killed_after_each_write_in_turn() {
+    sweep(Fault::KillAfter).await;
+}
+
+#[tokio::test]
+async fn killed_before_each_write_in_turn() {
+    sweep(Fault::KillBefore).await;
+}
+
+#[tokio::test]
+async fn each_reply_lost_in_turn() {
+    sweep(Fault::DropReply).await;
+}
+
+#[tokio::test]
+async fn two_operators_race() {
+    let scene = Gated::new().await;
+    workloads(&scene).await;
+    let _operators = tokio::join!(scene.start(), scene.start());
+    for run in 1..=3 {
+        scene.set_gate(json!({"runID": run.to_string()})).await;
+        check_run(&scene, run, "two operators").await;
+    }
+    let finished = scene.get(GATE).await;
+    scene.quiesce_gates().await;
+    assert_eq!((scene.get(GATE).await, scene.reasons("web").await), (finished, vec!["GateRestart".into(); 3]));
+}
+
+#[tokio::test]
+async fn a_lost_reply_for_a_workload_that_is_then_blocked_stalls_nothing() {
+    let scene = Gated::new().await;
+    scene.deploy(scene.labelled("Deployment", "web", 1)).await;
+    let proxy = scene.sandbox.proxy(&scene.identity).await.unwrap();
+    let mut operator = behind(&scene, &proxy).await;
+    // The opening and its Event, the total, and then the patch and its Event in either order.
+    for write in [4, 5] {
+        scene.patch("web", json!({"spec": {"paused": true}})).await;
+        proxy.plan(write, Fault::DropReply);
+        scene.set_gate(json!({"runID": write.to_string()})).await;
+        proxy.strike(&mut operator.process).await.unwrap();
+        scene.listed("web", "Blocked").await;
+        scene.patch("web", json!({"spec": {"paused": false}})).await;
+        assert_eq!(scene.ends("Done").await, [1, 1, 0, 0]);
+    }
+    assert_eq!(scene.patches("web"), 2);
+}

@@ -1,0 +1,131 @@
+mod faults;
+mod owners;
+mod running;
+mod stand_ins;
+mod waiting;
+
+use std::{ops::Deref, sync::Arc};
+
+use pawl_sandbox::{
+    Operator, Sandbox,
+    objects::{self, pod_using},
+};
+use serde_json::{Value, json};
+use tokio::sync::{Mutex, MutexGuard, OnceCell};
+
+use crate::scene::*;
+
+const GATE: &str = "RestartGate/gate";
+const LABEL: &str = "example.com/gate";
+const ONLY_GATES: &[&str] = &["--enable-gate-controller"];
+
+/// The rights that docs/running.md lists for gates, less those on the resources in `without`.
+fn gate_rules(without: &[&str]) -> Value {
+    let (read, restart): (&[_], &[_]) = (&["list", "watch"], &["list", "watch", "patch"]);
+    rules(
+        &[
+            ("pawl.dev", &["restartgates"], &["get", "list", "watch"]),
+            ("pawl.dev", &["restartgates/status"], &["patch"]),
+            ("", &["pods", "namespaces"], read),
+            ("", &["pods/eviction", "events"], &["create"]),
+            ("apps", &["replicasets"], read),
+            ("apps", &["deployments", "statefulsets", "daemonsets"], restart),
+            ("argoproj.io", &["rollouts"], restart),
+            ("postgresql.cnpg.io", &["clusters"], restart),
+            ("apiextensions.k8s.io", &["customresourcedefinitions"], read),
+            ("apiregistration.k8s.io", &["apiservices"], read),
+            // What these tests wait for.
+            ("", &["configmaps", "secrets"], read),
+            ("argoproj.io", &["applications"], read),
+        ],
+        without,
+    )
+}
+
+/// A scene with the cluster's gates to itself: every operator serves every gate.
+struct Gated {
+    scene: Scene,
+    _turn: MutexGuard<'static, ()>,
+}
+
+impl Deref for Gated {
+    type Target = Scene;
+
+    fn deref(&self) -> &Scene {
+        &self.scene
+    }
+}
+
+impl Gated {
+    /// Three control planes are shared, so that these tests do not all queue for one.
+    async fn new() -> Self {
+        type Plane = (Mutex<()>, OnceCell<Arc<Sandbox>>);
+        static PLANES: [Plane; 3] = [const { (Mutex::const_new(()), OnceCell::const_new()) }; 3];
+        let turns = PLANES.iter().map(|(lock, sandbox)| Box::pin(async move { (lock.lock().await, sandbox) }));
+        let (turn, sandbox) = futures::future::select_all(turns).await.0;
+        let scene = Scene::on(sandbox.get_or_init(async || Sandbox::start().await.unwrap().into()).await.clone()).await;
+        scene.kubectl(&["delete", "restartgates", "--all"], &Value::Null);
+        scene
+            .grant(Some(&scene.namespace), json!([{"apiGroups": [""], "resources": ["pods"], "verbs": ["list"]}]))
+            .await;
+        scene.grant(None, gate_rules(&[])).await;
+        Self { scene, _turn: turn }
+    }
+
+    async fn start(&self) -> Operator {
+        self.unscoped_operator(ONLY_GATES).await
+    }
+
+    /// A workload whose pods the gate selects.
+    fn labelled(&self, kind: &str, name: &str, replicas: u32) -> Value {
+        let mut manifest = objects::workload(kind, name, &json!({}), &pod_using(&[]));
+        if kind != "DaemonSet" {
+            manifest["spec"]["replicas"] = replicas.into();
+        }
+        objects::with_pod_label(manifest, LABEL, &self.namespace)
+    }
+
+    /// Applies the gate `gate`, which selects this scene's pods unless `spec` says otherwise.
+    async fn set_gate(&self, mut spec: Value) {
+        spec.as_object_mut().unwrap().entry("podSelector").or_insert(json!({"matchLabels": {LABEL: self.namespace}}));
+        objects::apply(&self.client, "", &objects::custom("RestartGate", "gate", &spec)).await.unwrap();
+    }
+
+    async fn status(&self) -> Value {
+        self.get(GATE).await["status"].take()
+    }
+
+    /// Waits until the gate's `Ready` has this reason, and returns its total, restarted, skipped and failed.
+    async fn ends(&self, reason: &str) -> [i64; 4] {
+        self.ready_reason(GATE, reason).await;
+        let status = self.status().await;
+        ["total", "restarted", "skipped", "failed"].map(|field| status[field].as_i64().unwrap())
+    }
+
+    /// Waits until the status lists a workload in this state, and returns its reason.
+    async fn listed(&self, name: &str, state: &str) -> String {
+        until_some(&format!("{name} is {state}"), async || {
+            let status = self.status().await;
+            let entry = status["workloads"].as_array()?.iter().find(|it| it["name"] == name && it["state"] == state)?;
+            Some(entry["reason"].as_str().unwrap_or_default().to_owned())
+        })
+        .await
+    }
+
+    /// Returns once the operator has seen every earlier change to a gate, and has had the time to open one.
+    async fn quiesce_gates(&self) {
+        let name = unique("sentinel");
+        let sentinel = objects::custom("RestartGate", &name, &json!({"podSelector": {"matchLabels": {LABEL: name}}}));
+        objects::apply(&self.client, "", &sentinel).await.unwrap();
+        self.ready_reason(&format!("RestartGate/{name}"), "Done").await;
+    }
+
+    /// The names of the pods that were evicted, one for each eviction that was granted.
+    fn evicted(&self) -> Vec<String> {
+        self.requests()
+            .into_iter()
+            .filter(|it| it.resource == "pods/eviction" && it.code == 201)
+            .map(|it| it.name)
+            .collect()
+    }
+}

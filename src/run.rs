@@ -35,13 +35,13 @@ pub struct Args {
     namespaces: Vec<String>,
     /// Log what would be done, and write nothing
     #[arg(long, env = "PAWL_DRY_RUN", switch = ())]
-    dry_run: bool,
-    /// Run the reload controller [default: with no --enable flag, all run]
+    dry_run: Option<bool>,
+    /// Run the reload controller [default: all run, unless an --enable flag is true]
     #[arg(long, env = "PAWL_ENABLE_RELOAD_CONTROLLER", switch = ())]
-    enable_reload_controller: bool,
+    enable_reload_controller: Option<bool>,
     /// Run the gate controller
     #[arg(long, env = "PAWL_ENABLE_GATE_CONTROLLER", switch = ())]
-    enable_gate_controller: bool,
+    enable_gate_controller: Option<bool>,
     #[command(flatten)]
     reload: ReloadArgs,
     #[command(flatten)]
@@ -75,9 +75,8 @@ trait Switch {
 impl Switch for clap::Arg {
     fn switch(self, (): ()) -> Self {
         let takes_value = self.action(clap::ArgAction::Set).value_name("BOOL").value_parser(BoolishValueParser::new());
-        let optional =
-            takes_value.num_args(0..=1).require_equals(true).default_value("false").default_missing_value("true");
-        optional.hide_default_value(true).hide_possible_values(true)
+        let optional = takes_value.num_args(0..=1).require_equals(true).default_missing_value("true");
+        optional.hide_possible_values(true)
     }
 }
 
@@ -87,19 +86,17 @@ fn positive(text: &str) -> Result<Duration, String> {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     args.log.install();
-    let (is_scoped, is_chosen) =
-        (!args.namespaces.is_empty(), args.enable_reload_controller || args.enable_gate_controller);
-    ensure!(
-        !(is_scoped && args.enable_gate_controller),
-        "gates are cluster-wide; drop --namespaces or --enable-gate-controller"
-    );
-    let runs_reload = args.enable_reload_controller || !is_chosen;
-    let runs_gate = args.enable_gate_controller || !(is_chosen || is_scoped);
+    let is_scoped = !args.namespaces.is_empty();
+    let by_default = ![args.enable_reload_controller, args.enable_gate_controller].contains(&Some(true));
+    let runs_reload = args.enable_reload_controller.unwrap_or(by_default);
+    let runs_gate = args.enable_gate_controller.unwrap_or(by_default && !is_scoped);
+    ensure!(!(is_scoped && runs_gate), "gates are cluster-wide; drop --namespaces or --enable-gate-controller");
+    ensure!(runs_reload || runs_gate, "every controller is switched off; enable one");
 
     let interrupted = signals::interrupted()?;
     let mut registry = Registry::default();
     let connection = args.cluster.connect(Metrics::register(&mut registry)).await?;
-    let (kube, dry_run) = (connection.kube, args.dry_run);
+    let (kube, dry_run) = (connection.kube, args.dry_run.unwrap_or(false));
     let context = Context { recorder: Recorder::new(kube.clone(), dry_run), kube, dry_run, stop: Latch::default() };
     let reload = runs_reload.then(|| (pawl_reload::Metrics::register(&mut registry), Latch::default()));
     let gate = runs_gate.then(|| (pawl_gate::Metrics::register(&mut registry), Latch::default()));

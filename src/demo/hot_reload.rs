@@ -53,7 +53,7 @@ pub async fn chapter(stage: &mut Stage) -> Result<()> {
         "enabled": true,
         "sources": [{"kind": "Secret", "name": "llm-*"}],
         "announceEnv": VARIABLE,
-        "confirm": {"port": "confirm", "timeout": "4s"},
+        "confirm": {"port": "confirm", "timeout": "8s"},
     });
     let spec = json!({"workloadSelector": {"matchLabels": {"app": "assistant"}}, "hotReload": hot_reload});
     stage.apply(&custom("ReloadPolicy", "assistant", &spec)).await?;

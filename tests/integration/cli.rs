@@ -20,6 +20,8 @@ fn bad_flags_and_variables_are_refused_with_advice() {
     assert!(error_of(&["run"], &[("PAWL_SETTLE", "-1s")]).contains("negative"));
     assert!(error_of(&["run", "--namespaces", "a,../b"], &[]).contains("lower-case letters"));
     assert!(error_of(&["run", "--namespaces", "a", "--enable-gate-controller"], &[]).contains("cluster-wide"));
+    let gates_off = [("PAWL_ENABLE_GATE_CONTROLLER", "false")];
+    assert!(error_of(&["run", "--enable-reload-controller=false"], &gates_off).contains("switched off"));
     assert!(error_of(&["run", "--rollout-timeout", "0"], &[]).contains("longer than 0"));
 }
 

@@ -3,12 +3,14 @@
 use std::{
     fs::{self, File},
     process::{Child, Command},
+    time::Duration,
 };
 
+use pawl_sandbox::within;
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
-use crate::scene::{PAWL, until, until_some};
+use crate::scene::{PAWL, Scene, until, until_some};
 
 struct Demo {
     child: Child,
@@ -16,7 +18,9 @@ struct Demo {
 }
 
 impl Demo {
-    fn start(args: &[&str]) -> Self {
+    async fn start(args: &[&str]) -> Self {
+        // So that the binaries are installed before anything waits for the demo.
+        Scene::new().await;
         let root = tempfile::tempdir().unwrap();
         fs::create_dir(root.path().join("tmp")).unwrap();
         let output = File::create(root.path().join("output")).unwrap();
@@ -70,12 +74,15 @@ fn is_running(pid: Pid) -> bool {
 
 #[tokio::test]
 async fn keep_leaves_the_cluster_up_until_ctrl_c() {
-    let mut demo = Demo::start(&["--keep"]);
-    let kubeconfig = until_some("the story is told", async || {
+    let mut demo = Demo::start(&["--keep"]).await;
+    let kubeconfig = within(Duration::from_secs(400), "the story is told", async || {
         assert!(demo.child.try_wait().unwrap().is_none(), "{}", demo.output());
-        Some(demo.output().split_once("export KUBECONFIG=")?.1.split_once('\n')?.0.to_owned())
+        // The last line that it prints names the log.
+        let output = Some(demo.output()).filter(|output| output.ends_with(".log\n"));
+        Ok(output.and_then(|output| Some(output.split_once("export KUBECONFIG=")?.1.split_once('\n')?.0.to_owned())))
     })
-    .await;
+    .await
+    .unwrap();
     let output = demo.output();
     assert!(output.contains("Every step held"), "{output}");
     let kubectl = output.split_once("alias kubectl=").unwrap().1.split_once("    #").unwrap().0;
@@ -91,7 +98,7 @@ async fn keep_leaves_the_cluster_up_until_ctrl_c() {
 #[tokio::test]
 async fn an_interrupted_or_killed_demo_leaves_nothing() {
     for (signal, code) in [(Signal::INT, Some(130)), (Signal::KILL, None)] {
-        let mut demo = Demo::start(&[]);
+        let mut demo = Demo::start(&[]).await;
         let servers = demo.servers_once("kube-apiserver").await;
         kill_process(Pid::from_child(&demo.child), signal).unwrap();
         assert_eq!(demo.ends_without_trace(&servers).await, code);
@@ -100,7 +107,7 @@ async fn an_interrupted_or_killed_demo_leaves_nothing() {
 
 #[tokio::test]
 async fn a_failed_demo_exits_non_zero_and_leaves_nothing() {
-    let mut demo = Demo::start(&[]);
+    let mut demo = Demo::start(&[]).await;
     let servers = demo.servers_once("kube-apiserver").await;
     kill_process(servers.iter().find(|(_, name)| name.contains("etcd")).unwrap().0, Signal::KILL).unwrap();
     assert_eq!(demo.ends_without_trace(&servers).await, Some(1));

@@ -24,6 +24,8 @@ use crate::tree::{children, loop_variables};
 const BUDGET: usize = 8 << 20;
 /// For work that sizes do not show, such as copying a list that a loop builds.
 const DEADLINE: Duration = Duration::from_secs(1);
+/// A short evaluation is never late, or a pause of the whole process would give a sound expression no value.
+const FEW_CHARGES: usize = 1000;
 /// No expression can name these: `@` is not a letter.
 const READ: &str = "@read";
 const TURN: &str = "@turn";
@@ -88,6 +90,7 @@ fn wrap(node: &mut IdedExpr, function: &str) {
 
 pub(crate) struct Meter {
     spent: AtomicUsize,
+    charges: AtomicUsize,
     deadline: Instant,
 }
 
@@ -97,7 +100,8 @@ impl Meter {
     }
 
     fn charge(&self, cost: usize, value: Value) -> Result<Value, ExecutionError> {
-        let cost = if Instant::now() > self.deadline { BUDGET } else { cost };
+        let is_long = self.charges.fetch_add(1, Ordering::Relaxed) > FEW_CHARGES;
+        let cost = if is_long && Instant::now() > self.deadline { BUDGET } else { cost };
         if !self.has_run_out() {
             self.spent.fetch_add(cost, Ordering::Relaxed);
         }
@@ -115,7 +119,11 @@ fn matches(meter: &Meter, text: &str, pattern: &str) -> Result<Value, ExecutionE
 
 /// Gives `context` the functions that an instrumented expression calls.
 pub(crate) fn install(context: &mut Context<'_, '_>, text_length: usize) -> Arc<Meter> {
-    let meter = Arc::new(Meter { spent: AtomicUsize::new(0), deadline: Instant::now() + DEADLINE });
+    let meter = Arc::new(Meter {
+        spent: AtomicUsize::new(0),
+        charges: AtomicUsize::new(0),
+        deadline: Instant::now() + DEADLINE,
+    });
     let (reads, turns, patterns) = (meter.clone(), meter.clone(), meter.clone());
     // Only a name of the standard library's is refused.
     let _ = context.add_function(READ, move |value: Value| reads.charge(size(&value), value));

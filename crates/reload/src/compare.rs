@@ -190,7 +190,7 @@ impl Comparer<'_> {
             (Some(_), None) => {
                 result.key_lost = true;
                 result.adopted.push((id.clone(), content.written));
-                return current;
+                return Entry { due: recorded.due, ..current };
             }
             // It has appeared. Pods that require it have waited for it; the others have started without it.
             (None, _) => {

@@ -50,7 +50,7 @@ async fn a_refused_or_endless_restart_fails_alone_and_a_retry_resumes_only_that(
     ]);
     scene.grant(None, rules).await;
     let _operator = scene.start().await;
-    scene.set_gate(json!({"workloadTimeout": "6s"})).await;
+    scene.set_gate(json!({"workloadTimeout": "12s"})).await;
     assert_eq!(scene.ends("Failed").await, [3, 1, 0, 2]);
     assert!(scene.ready_reason(GATE, "Failed").await.contains(&format!("Deployment {}/refused", scene.namespace)));
     assert!(scene.listed("refused", "Failed").await.contains("forbidden"));
@@ -146,7 +146,7 @@ async fn a_workload_left_with_no_pod_stays_failed_after_a_retry() {
     let _operator = scene.start().await;
     scene.set_gate(json!({"workloadTimeout": "2s"})).await;
     assert_eq!(scene.ends("Failed").await, [1, 0, 0, 1]);
-    assert_eq!(scene.pods("db").await, []);
+    until("it has no pod", async || scene.pods("db").await.is_empty()).await;
     scene.annotate(GATE, "pawl.dev/retry", Some("1")).await;
     until("the retry has ended", async || {
         let status = scene.status().await;

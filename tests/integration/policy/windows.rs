@@ -73,3 +73,17 @@ async fn data_that_goes_back_while_a_restart_waits_is_not_forgotten_in_a_crash()
     scene.runs_on("web", "tls", "1").await;
     assert_eq!(scene.rollouts("web").await, 1);
 }
+
+#[tokio::test]
+async fn a_waiting_restart_outlasts_the_loss_of_the_key() {
+    let scene = Scene::new().await;
+    let operator = scene.governed(web("app:1"), json!({"windows": window(60, -60)})).await;
+    scene.set("tls", "2").await;
+    until("it is due", async || scene.adopted("web").await["sources"]["secret/tls"]["due"] == true).await;
+    drop(operator);
+    scene.kubectl(&["delete", "secret/pawl-key", "-n", &scene.home], &Value::Null);
+    scene.set_policy(json!({})).await;
+    let _operator = scene.operator(&[]).await;
+    scene.runs_on("web", "tls", "2").await;
+    assert_eq!(scene.rollouts("web").await, 1);
+}

@@ -174,7 +174,9 @@ async fn writers_that_never_stop_cause_few_restarts_and_a_warning() {
         scene.reasons("web").await.contains(&"Flapping".into())
     })
     .await;
-    assert_eq!(scene.rollouts("web").await, 3);
+    // Not by ReplicaSets: the Deployment's controller may skip a template that is replaced at once.
+    let restarts = async || scene.adopted("web").await["restart"]["recent"].as_array().unwrap().len();
+    assert_eq!(restarts().await, 3);
 
     // The count is in the receipt, so a new operator goes on slowly.
     drop(operator);
@@ -185,7 +187,7 @@ async fn writers_that_never_stop_cause_few_restarts_and_a_warning() {
     scene.set("web", "last").await;
     scene.runs_on("web", "web", "last").await;
     pending(&operator, 0).await;
-    assert_eq!(scene.rollouts("web").await, 4);
+    assert_eq!(restarts().await, 4);
     assert_eq!(scene.reasons("web").await.iter().filter(|it| *it == "Flapping").count(), 1);
 }
 

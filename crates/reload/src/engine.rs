@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// Reads in flight. Each may hold a megabyte.
-const MOST_READS: usize = 8;
+const MOST_READS: usize = 4;
 
 /// The namespace that a watch covers, or "" for all.
 pub(crate) type Scope = Arc<str>;

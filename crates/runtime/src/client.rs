@@ -38,6 +38,9 @@ const PAGE: &str = "500";
 #[derive(Clone)]
 pub struct Kube {
     client: kube::Client,
+    /// Single objects are read over connections of their own. A connection's buffer grows to the largest reply that
+    /// it has carried and stays so, and this keeps large Secrets off the many that writes use.
+    reader: kube::Client,
     clock: ServerClock,
     pub(crate) metrics: Metrics,
 }
@@ -69,8 +72,8 @@ pub(crate) struct Objects {
 }
 
 impl Kube {
-    pub(crate) fn new(client: kube::Client, metrics: Metrics) -> Self {
-        Self { client, clock: ServerClock::default(), metrics }
+    pub(crate) fn new(client: kube::Client, reader: kube::Client, metrics: Metrics) -> Self {
+        Self { client, reader, clock: ServerClock::default(), metrics }
     }
 
     /// The present, on the API server's clock.
@@ -154,7 +157,8 @@ impl Kube {
     async fn send(&self, request: http::request::Builder, body: Vec<u8>) -> Result<(Body, Option<Timestamp>), Error> {
         let request = request.body(Body::from(body)).map_err(|error| Error::Unreachable(error.to_string()))?;
         let (method, url, sent) = (request.method().clone(), request.uri().clone(), Instant::now());
-        let response = self.client.send(request).await;
+        let is_single_read = method == Method::GET && url.query().is_none();
+        let response = if is_single_read { &self.reader } else { &self.client }.send(request).await;
         let code = response.as_ref().map_or(0, |response| response.status().as_u16());
         self.metrics.count_request(&method, code);
         tracing::trace!(%method, %url, code, "request");

@@ -49,10 +49,12 @@ pub async fn connect(target: &Target, metrics: Metrics) -> Result<Connection, Co
     config.default_retry = false;
     config.headers.push((USER_AGENT, HeaderValue::from_static(crate::client::MANAGER)));
     let namespace = config.default_namespace.clone();
-    let client = kube::Client::try_from(config).map_err(|error| {
-        ConnectError(format!("cannot use the kubeconfig's credentials: {}", crate::client::explain(&error)))
-    })?;
-    Ok(Connection { kube: Kube::new(client, metrics), namespace, in_cluster })
+    let build = || {
+        kube::Client::try_from(config.clone()).map_err(|error| {
+            ConnectError(format!("cannot use the kubeconfig's credentials: {}", crate::client::explain(&error)))
+        })
+    };
+    Ok(Connection { kube: Kube::new(build()?, build()?, metrics), namespace, in_cluster })
 }
 
 async fn from_kubeconfig(target: &Target) -> Result<Config, KubeconfigError> {

@@ -22,8 +22,8 @@ pub struct ClusterArgs {
 }
 
 impl ClusterArgs {
-    pub async fn connect(self, metrics: Metrics) -> Result<Connection, ConnectError> {
-        connect(&Target { kubeconfig: self.kubeconfig, context: self.context }, metrics).await
+    pub async fn connect(&self, metrics: Metrics) -> Result<Connection, ConnectError> {
+        connect(&Target { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() }, metrics).await
     }
 }
 

@@ -4,6 +4,8 @@ mod cluster;
 #[cfg(feature = "demo")]
 mod demo;
 mod http;
+mod input;
+mod listen;
 mod logging;
 mod output;
 mod run;
@@ -14,7 +16,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-/// Restarts or hot-reloads Kubernetes workloads exactly once when their Secrets or ConfigMaps change.
+/// Reacts to changes in Kubernetes: no reaction missed and none repeated, whatever crashes.
 #[derive(Parser)]
 #[command(name = "pawl", version, max_term_width = 110)]
 struct Cli {
@@ -25,9 +27,11 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run the operator, in a pod or on a kubeconfig
-    Run(run::Args),
+    Run(Box<run::Args>),
     /// Wait until every consumer of a Secret or ConfigMap runs on its current data
     Wait(wait::Args),
+    /// Receive the events of an EventRoute, and print them
+    Listen(listen::Args),
     /// Print the CustomResourceDefinitions, for `kubectl apply -f -`
     Crds {
         /// How to print them
@@ -48,8 +52,9 @@ fn print_crds(format: output::Format) -> anyhow::Result<ExitCode> {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
-        Command::Run(args) => run::run(args).await,
+        Command::Run(args) => run::run(*args).await,
         Command::Wait(args) => wait::run(args).await,
+        Command::Listen(args) => listen::run(args).await,
         Command::Crds { output } => print_crds(output),
         #[cfg(feature = "demo")]
         Command::Demo(args) => demo::run(args).await,

@@ -83,6 +83,11 @@ impl Fleet {
         Operator::start(&self.sandbox, Path::new(env!("CARGO_BIN_EXE_pawl")), &self.identity.kubeconfig, args).await
     }
 
+    /// The text of the operator's kubeconfig.
+    pub fn kubeconfig(&self) -> Result<String> {
+        Ok(std::fs::read_to_string(&self.identity.kubeconfig)?)
+    }
+
     /// The operator's requests so far, less watches.
     pub fn requests(&self) -> Result<Vec<Request>> {
         Ok(self.sandbox.requests(&self.identity)?.into_iter().filter(|request| request.verb != "watch").collect())

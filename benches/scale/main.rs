@@ -7,6 +7,7 @@ mod gate;
 mod hot;
 mod measure;
 mod reload;
+mod route;
 
 use std::process::ExitCode;
 
@@ -26,6 +27,9 @@ async fn main() -> Result<ExitCode> {
     }
     if is_wanted("gate") {
         gate::run(&mut table).await?;
+    }
+    if is_wanted("route") {
+        route::run(&mut table).await?;
     }
     Ok(table.finish())
 }

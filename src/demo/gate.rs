@@ -11,14 +11,8 @@ use super::stage::{NAMESPACE, Stage, check, heading, step};
 
 const ARGO: &str = "argoproj.io/v1alpha1";
 
-/// Waits until the gate's `Ready` condition has `text` in its message, and returns that.
 async fn gate_says(stage: &Stage, text: &str) -> Result<String> {
-    let gates = objects::api(&stage.client, "", "pawl.dev/v1alpha1", "RestartGate")?;
-    eventually(&format!("the gate says {text:?}"), async || {
-        let ready = objects::condition(&json!(gates.get("platform-auth").await?), "Ready");
-        Ok(ready.map(|(.., message)| message).filter(|message| message.contains(text)))
-    })
-    .await
+    stage.says("RestartGate", "platform-auth", "Ready", text).await
 }
 
 async fn rollouts(stage: &Stage) -> Result<[usize; 3]> {

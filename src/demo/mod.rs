@@ -3,6 +3,7 @@
 mod gate;
 mod hot_reload;
 mod reload;
+mod route;
 mod stage;
 
 use std::{process::ExitCode, time::Instant};
@@ -38,6 +39,7 @@ async fn tell() -> Result<Stage> {
     reload::chapter(&mut stage).await?;
     hot_reload::chapter(&mut stage).await?;
     gate::chapter(&mut stage).await?;
+    route::chapter(&mut stage).await?;
     stage::say(format_args!("\nEvery step held ({} s).", started.elapsed().as_secs()))?;
     Ok(stage)
 }

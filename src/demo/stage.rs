@@ -1,17 +1,19 @@
 //! The cluster and operator that the chapters share, and how the story is printed.
 
-use std::{fmt::Display, io::Write};
+use std::{any::Any, fmt::Display, io::Write};
 
 use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Client, ResourceExt};
-use pawl_sandbox::{Operator, Sandbox, eventually, objects};
-use serde_json::Value;
+use pawl_sandbox::{Operator, Process, Sandbox, eventually, objects};
+use serde_json::{Value, json};
 
 pub const NAMESPACE: &str = "shop";
 
 pub struct Stage {
     operator: Option<Operator>,
+    /// What the chapters leave running, for `--keep`.
+    pub props: Vec<Box<dyn Any>>,
     pub client: Client,
     pub sandbox: Sandbox,
 }
@@ -42,13 +44,17 @@ impl Stage {
         let client = sandbox.client().await?;
         objects::apply(&client, "", &objects::namespace(NAMESPACE)).await?;
         objects::install(&client, &pawl_api::crds()?).await?;
-        Ok(Self { operator: None, client, sandbox })
+        Ok(Self { operator: None, props: Vec::new(), client, sandbox })
     }
 
     pub async fn start_operator(&mut self) -> Result<()> {
         let (binary, kubeconfig) = (std::env::current_exe()?, self.sandbox.kubeconfig());
         self.operator = Some(Operator::start(&self.sandbox, &binary, kubeconfig, &[]).await?);
         Ok(())
+    }
+
+    pub fn operator(&self) -> Result<&Operator> {
+        self.operator.as_ref().context("the operator is not running")
     }
 
     pub fn kill_operator(&mut self) {
@@ -62,6 +68,23 @@ impl Stage {
         let output = command.kill_on_drop(true).output().await?;
         let text = String::from_utf8([output.stderr, output.stdout].concat())?;
         Ok((output.status.success(), text.lines().last().unwrap_or_default().to_owned()))
+    }
+
+    /// Starts a command of Pawl's that keeps running.
+    pub fn spawn(&self, args: &[&str]) -> Result<Process> {
+        let mut command = std::process::Command::new(std::env::current_exe()?);
+        command.env_clear().env("KUBECONFIG", self.sandbox.kubeconfig()).args(args);
+        self.sandbox.spawner().spawn("pawl-command", &mut command)
+    }
+
+    /// Waits until a condition of one of Pawl's cluster-scoped resources has `text` in its message, and returns that.
+    pub async fn says(&self, kind: &str, name: &str, condition: &str, text: &str) -> Result<String> {
+        let api = objects::api(&self.client, "", "pawl.dev/v1alpha1", kind)?;
+        eventually(&format!("{kind} {name} says {text:?}"), async || {
+            let found = objects::condition(&json!(api.get(name).await?), condition);
+            Ok(found.map(|(.., message)| message).filter(|message| message.contains(text)))
+        })
+        .await
     }
 
     pub async fn apply(&self, manifest: &Value) -> Result<Value> {
@@ -97,7 +120,7 @@ impl Stage {
     }
 
     pub fn explain_how_to_explore(&self) -> Result<()> {
-        let log = self.operator.as_ref().context("the operator is not running")?.process.log_file();
+        let log = self.operator()?.process.log_file();
         say(format_args!(
             "\nThe cluster and Pawl stay up until you press Ctrl-C. In another terminal:\n\n  \
              export KUBECONFIG={}\n  \

@@ -21,7 +21,12 @@ fn bad_flags_and_variables_are_refused_with_advice() {
     assert!(error_of(&["run", "--namespaces", "a,../b"], &[]).contains("lower-case letters"));
     assert!(error_of(&["run", "--namespaces", "a", "--enable-gate-controller"], &[]).contains("cluster-wide"));
     let gates_off = [("PAWL_ENABLE_GATE_CONTROLLER", "false")];
-    assert!(error_of(&["run", "--enable-reload-controller=false"], &gates_off).contains("switched off"));
+    assert!(
+        error_of(&["run", "--namespaces=a", "--enable-reload-controller=false"], &gates_off).contains("switched off")
+    );
+    assert!(error_of(&["run", "--member-kubeconfig-allow", "exec,all"], &[]).contains("any of exec, auth-provider"));
+    assert!(error_of(&["run", "--member-secret-selector", "a b"], &[]).contains("not a label's key"));
+    assert!(error_of(&["run", "--member-secret-selector", " "], &[]).contains("every Secret"));
     assert!(error_of(&["run", "--rollout-timeout", "0"], &[]).contains("longer than 0"));
 }
 

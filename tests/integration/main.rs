@@ -10,7 +10,10 @@
 mod cli;
 #[cfg(all(feature = "demo", target_os = "linux"))]
 mod demo;
+mod exclusive;
 mod gate;
+mod interop;
 mod policy;
 mod reload;
+mod route;
 mod scene;

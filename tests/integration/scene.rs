@@ -24,6 +24,9 @@ pub const AUTO: &str = "reloader.stakater.com/auto";
 pub const RECEIPT: &str = "pawl.dev/receipt";
 pub const STAMP: &str = "kubectl.kubernetes.io/restartedAt";
 
+/// Pawl's own kinds that have no namespace.
+pub const CLUSTER_SCOPED: [&str; 3] = ["RestartGate", "EventRoute", "MemberCluster"];
+
 /// Waits until `check` yields a value.
 pub async fn until_some<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> T {
     pawl_sandbox::eventually(what, async || Ok(check().await)).await.unwrap()
@@ -65,7 +68,7 @@ fn parse(object: &str) -> (&'static str, &str, &str) {
     let (kind, name) = object.split_once('/').unwrap_or(("Deployment", object));
     let api_version = match kind {
         "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet" => "apps/v1",
-        "ReloadPolicy" | "RestartGate" => "pawl.dev/v1alpha1",
+        _ if kind == "ReloadPolicy" || CLUSTER_SCOPED.contains(&kind) => "pawl.dev/v1alpha1",
         _ => "v1",
     };
     (api_version, kind, name)
@@ -139,11 +142,20 @@ impl Scene {
 
     fn api(&self, object: &str) -> Api<DynamicObject> {
         let (api_version, kind, _) = parse(object);
-        objects::api(&self.client, if kind == "RestartGate" { "" } else { &self.namespace }, api_version, kind).unwrap()
+        objects::api(&self.client, self.namespace_of(kind), api_version, kind).unwrap()
+    }
+
+    fn namespace_of(&self, kind: &str) -> &str {
+        if CLUSTER_SCOPED.contains(&kind) { "" } else { &self.namespace }
     }
 
     pub async fn apply(&self, manifest: Value) -> Value {
-        objects::apply(&self.client, &self.namespace, &manifest).await.unwrap()
+        objects::apply(&self.client, self.namespace_of(manifest["kind"].as_str().unwrap()), &manifest).await.unwrap()
+    }
+
+    /// Puts a Secret into the operator's namespace.
+    pub async fn set_own(&self, secret: &str, data: &[(&str, &str)]) {
+        objects::apply(&self.client, &self.home, &objects::secret(secret, data)).await.unwrap();
     }
 
     pub async fn get(&self, object: &str) -> Value {
@@ -255,9 +267,14 @@ impl Scene {
 
     /// Waits until a resource's `Ready` condition has this reason for its present spec, and returns its message.
     pub async fn ready_reason(&self, object: &str, reason: &str) -> String {
-        let what = format!("{object} is {reason}");
+        self.reason(object, "Ready", reason).await
+    }
+
+    /// The same for any condition.
+    pub async fn reason(&self, object: &str, condition: &str, reason: &str) -> String {
+        let what = format!("{condition} of {object} is {reason}");
         let found = pawl_sandbox::eventually(&what, async || {
-            let condition = objects::condition(&self.get(object).await, "Ready");
+            let condition = objects::condition(&self.get(object).await, condition);
             anyhow::ensure!(condition.as_ref().is_some_and(|it| it.1 == reason), "it is {condition:?}");
             Ok(condition.map(|it| it.2))
         });
@@ -356,6 +373,12 @@ impl Scene {
     pub fn patches(&self, workload: &str) -> usize {
         self.requests().iter().filter(|it| it.verb == "patch" && it.name == parse(workload).2 && it.code == 200).count()
     }
+}
+
+/// Ends the operator with SIGTERM.
+pub async fn stop(mut operator: Operator) {
+    operator.process.terminate().unwrap();
+    assert!(until_some("the operator ends", async || operator.process.exit_status()).await.success());
 }
 
 /// Waits until the operator's log has `text`.

@@ -1,4 +1,4 @@
-//! Annotation keys.
+//! The keys of annotations and labels.
 
 /// On a workload: what Pawl has acted on.
 pub const RECEIPT: &str = "pawl.dev/receipt";
@@ -14,10 +14,28 @@ pub const ANNOUNCED: &str = "pawl.dev/announced";
 pub const REFRESH: &str = "pawl.dev/refresh";
 /// On an object that Pawl stores data in: the version of that data's format.
 pub const FORMAT: &str = "pawl.dev/format";
+/// On a ledger: the cluster that it is about.
+pub const CLUSTER: &str = "pawl.dev/cluster";
+/// On a MemberCluster: it was made from its Secret by `--member-secret-selector`, and goes with that.
+pub const GENERATED: &str = "pawl.dev/generated";
+/// On a kubeconfig's Secret: the `tenant` of the MemberCluster that is made from it.
+pub const TENANT: &str = "pawl.dev/tenant";
 /// In a pod template: the stamp. It is kubectl's own key, the only one that some owners of workloads leave in place.
 pub const STAMP: &str = "kubectl.kubernetes.io/restartedAt";
 /// kubectl's copy of an applied manifest. On a Secret it holds the values.
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// The keys of labels.
+pub mod labels {
+    /// On what Pawl creates, with the value `pawl`.
+    pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+    /// On a ledger's ConfigMaps: the ledger's id.
+    pub const LEDGER: &str = "pawl.dev/ledger";
+    /// On a ledger's ConfigMaps: `head` or `segment`.
+    pub const LEDGER_PART: &str = "pawl.dev/ledger-part";
+    /// On a ledger's ConfigMaps: its route's name, cut to fit.
+    pub const ROUTE: &str = "pawl.dev/route";
+}
 
 /// Reloader's keys, which Pawl honours.
 pub mod reloader {

@@ -13,7 +13,7 @@ pub const STALLED: &str = "Stalled";
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Condition {
-    /// `Ready`, or `Stalled` while the spec has to change.
+    /// The aspect, such as `Ready`. `Stalled` is there while the spec has to change.
     #[serde(rename = "type")]
     pub kind: String,
     /// `True` or `False`.
@@ -27,6 +27,25 @@ pub struct Condition {
     /// When `status` last changed.
     #[schemars(extend("format" = "date-time"))]
     pub last_transition_time: String,
+}
+
+impl Condition {
+    /// Whether its status is `True`.
+    pub fn holds(&self) -> bool {
+        self.status == "True"
+    }
+}
+
+/// A resource's conditions, keyed by type.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(inline, extend("maxItems" = 16, "x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+pub struct Conditions(pub Vec<Condition>);
+
+impl Conditions {
+    /// The one of this type.
+    pub fn get(&self, kind: &str) -> Option<&Condition> {
+        self.0.iter().find(|it| it.kind == kind)
+    }
 }
 
 /// How a resource stands.
@@ -57,21 +76,47 @@ impl Readiness {
         Self { state, reason, message: message.into() }
     }
 
-    /// Its conditions. Those of `earlier` whose status stays keep their time, so that no change means no write.
-    pub fn conditions(&self, earlier: &[Condition], generation: i64, now: Timestamp) -> Vec<Condition> {
-        let condition = |kind: &str, holds: bool| {
-            let status = if holds { "True" } else { "False" };
-            let same = earlier.iter().find(|it| it.kind == kind && it.status == status);
-            Condition {
-                kind: kind.into(),
-                status: status.into(),
-                reason: self.reason.into(),
-                message: self.message.clone(),
-                observed_generation: generation,
-                last_transition_time: same.map_or_else(|| format!("{now:.0}"), |it| it.last_transition_time.clone()),
-            }
-        };
-        let stalled = (self.state == State::Stalled).then(|| condition(STALLED, true));
-        [condition(READY, self.state == State::Ready)].into_iter().chain(stalled).collect()
+    /// One that is as its spec asks.
+    pub fn ready(reason: &'static str, message: impl Into<String>) -> Self {
+        Self::new(State::Ready, reason, message)
+    }
+
+    /// One that is not, but may become so.
+    pub fn not_ready(reason: &'static str, message: impl Into<String>) -> Self {
+        Self::new(State::NotReady, reason, message)
+    }
+
+    /// One whose spec has to change.
+    pub fn stalled(reason: &'static str, message: impl Into<String>) -> Self {
+        Self::new(State::Stalled, reason, message)
+    }
+
+    /// Whether it is as its spec asks.
+    pub fn is_ready(&self) -> bool {
+        self.state == State::Ready
+    }
+
+    /// `Ready`, and `Stalled` if it is.
+    pub fn conditions(&self, earlier: &Conditions, generation: i64, now: Timestamp) -> Conditions {
+        let stalled = (self.state == State::Stalled).then(|| self.describe(STALLED, true, earlier, generation, now));
+        Conditions([self.condition(READY, earlier, generation, now)].into_iter().chain(stalled).collect())
+    }
+
+    /// The condition of type `kind` that holds if this is ready.
+    pub fn condition(&self, kind: &str, earlier: &Conditions, generation: i64, now: Timestamp) -> Condition {
+        self.describe(kind, self.is_ready(), earlier, generation, now)
+    }
+
+    /// A status that stays keeps its time, so that no change means no write.
+    fn describe(&self, kind: &str, holds: bool, earlier: &Conditions, generation: i64, now: Timestamp) -> Condition {
+        let same = earlier.get(kind).filter(|it| it.holds() == holds);
+        Condition {
+            kind: kind.into(),
+            status: if holds { "True" } else { "False" }.into(),
+            reason: self.reason.into(),
+            message: self.message.clone(),
+            observed_generation: generation,
+            last_transition_time: same.map_or_else(|| format!("{now:.0}"), |it| it.last_transition_time.clone()),
+        }
     }
 }

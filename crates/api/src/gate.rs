@@ -4,7 +4,7 @@ use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{condition::Condition, selector::Selector};
+use crate::{condition::Conditions, selector::Selector};
 
 /// Restarts the owners of the selected pods once, when every dependency holds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, CustomResource, KubeSchema)]
@@ -132,8 +132,7 @@ pub struct RestartGateStatus {
     #[schemars(length(max = 50))]
     pub workloads: Vec<WorkloadStatus>,
     /// `Ready` means Done.
-    #[schemars(length(max = 8), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
-    pub conditions: Vec<Condition>,
+    pub conditions: Conditions,
 }
 
 /// How one dependency stands.

@@ -4,7 +4,7 @@ use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{condition::Condition, selector::Selector};
+use crate::{condition::Conditions, selector::Selector};
 
 /// Opts workloads of its namespace in to restarts on change, and says when and how they get their new data.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, CustomResource, KubeSchema)]
@@ -174,9 +174,7 @@ pub struct ReloadPolicyStatus {
     pub workloads: i32,
     /// `Ready` means valid and applied.
     #[serde(default)]
-    #[schemars(length(max = 8))]
-    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
-    pub conditions: Vec<Condition>,
+    pub conditions: Conditions,
 }
 
 fn utc() -> String {

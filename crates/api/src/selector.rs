@@ -1,6 +1,6 @@
 //! Kubernetes label selectors, with the bounds that a CRD's rules need.
 
-use std::{collections::BTreeMap, fmt};
+use std::{collections::BTreeMap, fmt, str::FromStr};
 
 use kube::KubeSchema;
 use schemars::JsonSchema;
@@ -102,6 +102,42 @@ impl Selector {
     }
 }
 
+/// Reads the text form. The error says what is wrong.
+impl FromStr for Selector {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut is_in_list = false;
+        let terms = text.split(|it| {
+            is_in_list = (is_in_list || it == '(') && it != ')';
+            it == ',' && !is_in_list
+        });
+        let terms = terms.filter(|_| !text.trim().is_empty());
+        let selector = Self { match_expressions: terms.map(requirement).collect::<Result<_, _>>()?, ..Self::default() };
+        selector.validate().map(|()| selector)
+    }
+}
+
+fn requirement(term: &str) -> Result<Requirement, String> {
+    let term = term.trim();
+    let (key, operator, values) = if let Some((start, list)) = term.strip_suffix(')').and_then(|it| it.split_once('('))
+    {
+        match start.split_whitespace().collect::<Vec<_>>()[..] {
+            [key, "in"] => (key, Operator::In, list.split(',').collect()),
+            [key, "notin"] => (key, Operator::NotIn, list.split(',').collect()),
+            _ => return Err(format!("{term:?} needs `in` or `notin` before its list")),
+        }
+    } else if let Some((key, value)) = term.split_once("!=") {
+        (key, Operator::NotIn, vec![value])
+    } else if let Some((key, value)) = term.split_once("==").or(term.split_once('=')) {
+        (key, Operator::In, vec![value])
+    } else {
+        term.strip_prefix('!')
+            .map_or((term, Operator::Exists, Vec::new()), |key| (key, Operator::DoesNotExist, Vec::new()))
+    };
+    Ok(Requirement { key: key.trim().into(), operator, values: values.iter().map(|it| it.trim().into()).collect() })
+}
+
 /// The text form, as in `kubectl get -l`.
 impl fmt::Display for Selector {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -145,6 +181,14 @@ mod tests {
                 .any(matches)
         );
         assert!(Selector::default().matches(&Labels::default()));
+    }
+
+    #[test]
+    fn reads_the_text_form() {
+        let read = |text: &str| text.parse::<Selector>().map(|it| it.to_string());
+        assert_eq!(read("a=b, c != d,e in (f, g),h,!i,j==").unwrap(), "a in (b),c notin (d),e in (f,g),h,!i,j in ()");
+        assert_eq!(read(" ").unwrap(), "");
+        assert!(["a=b,", "a=b=c", "a (b)", "a in (b", "a b", "="].iter().all(|text| read(text).is_err()));
     }
 
     #[test]

@@ -47,6 +47,17 @@ fn check_node(node: &mut IdedExpr, variables: &mut Vec<String>, depth: usize, lo
     Ok(())
 }
 
+/// Whether every use of `self` is of its metadata, kind or apiVersion.
+pub(crate) fn reads_only_metadata(node: &mut IdedExpr) -> bool {
+    let is_self = |node: &IdedExpr| matches!(&node.expr, Expr::Ident(name) if name == "self");
+    match &node.expr {
+        Expr::Select(select) if is_self(&select.operand) => {
+            ["metadata", "kind", "apiVersion"].contains(&&*select.field)
+        }
+        _ => !is_self(node) && children(node).into_iter().all(reads_only_metadata),
+    }
+}
+
 /// Fields have no declared types, so one such as `self.status.phase` is only found out when it is evaluated.
 fn may_be_boolean(node: &IdedExpr) -> bool {
     const OTHER: [&str; 12] =

@@ -52,6 +52,7 @@ struct Compiled {
     metered: IdedExpr,
     /// Where its outermost operation stands.
     root: usize,
+    reads_only_metadata: bool,
 }
 
 impl Condition {
@@ -69,16 +70,21 @@ impl Condition {
             })?;
             let place = |id| places.offset_for(id).map_or(0, |(start, _)| start as usize);
             check::check(&mut tree).map_err(|(id, message)| Error::at(source, place(id), message))?;
-            let root = place(tree.id);
+            let (root, reads_only_metadata) = (place(tree.id), check::reads_only_metadata(&mut tree));
             meter::instrument(&mut tree);
-            Ok(Self(Compiled { source: source.to_owned(), metered: tree, root }.into()))
+            Ok(Self(Compiled { source: source.to_owned(), metered: tree, root, reads_only_metadata }.into()))
         };
         isolated(compile).unwrap_or_else(|| Err(Error::at(source, 0, "the expression cannot be parsed")))
     }
 
+    /// Whether an object's metadata, kind and apiVersion are all that it needs.
+    pub fn reads_only_metadata(&self) -> bool {
+        self.0.reads_only_metadata
+    }
+
     /// Whether it holds for `input`.
     pub fn holds(&self, input: &Input) -> Result<bool, Error> {
-        let Compiled { source, metered, root } = &*self.0;
+        let Compiled { source, metered, root, .. } = &*self.0;
         let evaluate = || {
             let mut context = Context::with_env(STANDARD_LIBRARY.clone());
             context.add_variable_from_value("self", input.value.clone());

@@ -120,3 +120,12 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn knows_when_metadata_is_enough() {
+    let is_enough = |source| Condition::compile(source).unwrap().reads_only_metadata();
+    assert!(is_enough("has(self.metadata.labels) && self.metadata.labels.exists(key, key == self.kind)"));
+    for source in ["has(self.spec)", "self['spec'].on", "[self].all(it, it.spec.on)", "self.?spec.hasValue()"] {
+        assert!(!is_enough(source), "{source}");
+    }
+}

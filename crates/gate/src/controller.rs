@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use pawl_api::condition::{Readiness, State};
+use pawl_api::condition::Readiness;
 use pawl_runtime::{
     Context,
     events::Notice,
@@ -54,7 +54,7 @@ impl Controller {
                     self.ready.set();
                 }
                 Change::Failed(error) if !error.is_passing() => self.ready.set(),
-                Change::Failed(_) => {}
+                Change::Failed(_) | Change::Resumed => {}
             }
             self.metrics.show(gates.values().map(|(versions, _)| versions.borrow().status.phase));
         }
@@ -100,7 +100,7 @@ async fn work(handle: &Handle) {
         }
         (_, Err(problem)) => Err(problem),
         _ if gate.spec.suspend => {
-            handle.write(&standing, &Readiness::new(State::NotReady, "Suspended", "spec.suspend is true")).await;
+            handle.write(&standing, &Readiness::not_ready("Suspended", "spec.suspend is true")).await;
             Ok(())
         }
         (Stage::Closed, Ok(durations)) => waiting::wait_and_open(handle, durations.stable_for).await,
@@ -113,6 +113,6 @@ async fn work(handle: &Handle) {
     if let Err(problem) = outcome {
         let problem = one_line(&problem, 600);
         handle.publish(Notice::warning("InvalidSpec", gate.generation.to_string(), &problem));
-        handle.write(&standing, &Readiness::new(State::Stalled, "InvalidSpec", problem)).await;
+        handle.write(&standing, &Readiness::stalled("InvalidSpec", problem)).await;
     }
 }

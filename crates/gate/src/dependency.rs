@@ -74,6 +74,7 @@ impl Dependency {
             last = match change {
                 Change::Seen(object, _) => self.judge(object).await,
                 Change::Listed(present) if !present.is_empty() => continue,
+                Change::Resumed => continue,
                 Change::Listed(_) | Change::Deleted(_) => not_yet(ABSENT),
                 // The watch will go on where it stopped, but the time until then cannot count as stable.
                 Change::Failed(error) if error.is_passing() => {
@@ -110,7 +111,7 @@ impl Dependency {
         };
         // A Secret's data never even reaches the gate.
         let metadata_only = resource == Resource::SECRETS || (self.when.is_none() && self.spec.condition.is_none());
-        let query = Query::new(resource, namespace).with_fields(format!("metadata.name={}", self.spec.name));
+        let query = Query::new(resource, namespace).named(&self.spec.name);
         Ok(Query { metadata_only, ..query.optional() })
     }
 

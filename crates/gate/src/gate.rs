@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use pawl_api::{
     annotations::RETRY,
-    condition::{Readiness, State},
+    condition::Readiness,
     duration,
     gate::{Phase, RestartGateSpec, RestartGateStatus},
 };
@@ -123,13 +123,12 @@ pub(crate) fn readiness(status: &RestartGateStatus) -> Readiness {
     let trouble =
         trouble.map(|it| format!(". {} {}/{}: {}", it.kind, it.namespace, it.name, it.reason)).unwrap_or_default();
     match status.phase {
-        Phase::Done => Readiness::new(State::Ready, "Done", counts),
-        Phase::Failed => Readiness::new(
-            State::NotReady,
+        Phase::Done => Readiness::ready("Done", counts),
+        Phase::Failed => Readiness::not_ready(
             "Failed",
             format!("{counts}{trouble}. Give the annotation {RETRY} a new value to resume"),
         ),
-        Phase::Waiting | Phase::Running => Readiness::new(State::NotReady, "Running", format!("{counts}{trouble}")),
+        Phase::Waiting | Phase::Running => Readiness::not_ready("Running", format!("{counts}{trouble}")),
     }
 }
 

@@ -3,7 +3,13 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use pawl_api::{condition::Readiness, gate::RestartGateStatus};
-use pawl_runtime::{Context, Error, backoff::Backoff, events::Notice, meta::Meta, status};
+use pawl_runtime::{
+    Context, Error,
+    backoff::Backoff,
+    events::Notice,
+    meta::{Meta, version_number},
+    status,
+};
 use tokio::sync::watch;
 
 use crate::{Metrics, gate::Gate};
@@ -33,7 +39,7 @@ impl Handle {
     }
 
     fn latest(&self) -> Arc<Gate> {
-        let (watched, number) = (self.versions.borrow().clone(), |gate: &Gate| gate.version.parse::<u64>().ok());
+        let (watched, number) = (self.versions.borrow().clone(), |gate: &Gate| version_number(&gate.version));
         let written = self.written.lock().unwrap_or_else(PoisonError::into_inner).clone();
         written.filter(|written| number(written) > number(&watched)).unwrap_or(watched)
     }

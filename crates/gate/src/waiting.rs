@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use pawl_api::{
-    condition::{Readiness, State},
+    condition::Readiness,
     gate::{DependencyStatus, Phase, RestartGateStatus},
 };
 use pawl_runtime::{
@@ -43,23 +43,18 @@ impl Vigil {
             match verdict.as_ref()? {
                 Verdict::Holds => {}
                 Verdict::NotYet(why) => {
-                    readiness.get_or_insert(Readiness::new(State::NotReady, "Waiting", format!("{object}: {why}")));
+                    readiness.get_or_insert(Readiness::not_ready("Waiting", format!("{object}: {why}")));
                     reason.clone_from(why);
                 }
                 Verdict::Invalid(why) => {
-                    readiness = Some(Readiness::new(State::Stalled, "InvalidSpec", format!("waitFor[{index}].{why}")));
+                    readiness = Some(Readiness::stalled("InvalidSpec", format!("waitFor[{index}].{why}")));
                     reason.clone_from(why);
                 }
             }
             listed.push(DependencyStatus { object, holds: reason.is_empty(), reason });
         }
-        let stabilizing = || {
-            Readiness::new(
-                State::NotReady,
-                "Stabilizing",
-                format!("Every dependency holds, and has to for {stable_for}"),
-            )
-        };
+        let stabilizing =
+            || Readiness::not_ready("Stabilizing", format!("Every dependency holds, and has to for {stable_for}"));
         Some((listed, readiness.unwrap_or_else(stabilizing)))
     }
 }
@@ -135,7 +130,7 @@ async fn open(handle: &Handle, dependencies: &[Dependency]) -> Result<bool, Erro
         observed_retry: gate.retry.clone(),
         ..gate.standing()
     };
-    handle.try_write(&gate, &status, &Readiness::new(State::NotReady, "Running", "Looking for the pods")).await?;
+    handle.try_write(&gate, &status, &Readiness::not_ready("Running", "Looking for the pods")).await?;
     Ok(true)
 }
 

@@ -244,7 +244,7 @@ impl Engine {
                 // The kind may have been unavailable until now.
                 in_scope(&self.trackers, scope).for_each(|(id, _)| self.agenda.mark(id));
             }
-            Change::Failed(_) => {}
+            Change::Failed(_) | Change::Resumed => {}
         }
     }
 
@@ -292,7 +292,7 @@ impl Engine {
             }
             Change::Deleted(consumer) => self.remove(&consumer.workload.id),
             Change::Listed(present) => self.sweep(scope, kind, &present),
-            Change::Failed(_) => {}
+            Change::Failed(_) | Change::Resumed => {}
         }
     }
 

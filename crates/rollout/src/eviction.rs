@@ -136,7 +136,7 @@ impl Eviction {
                         is_listed = true;
                     }
                     Change::Failed(error) if error.is_refusal() => state = EvictionState::Refused(error.to_string()),
-                    Change::Failed(_) => {}
+                    Change::Failed(_) | Change::Resumed => {}
                 },
                 () = sleep_until(retry_at) => retry_at = None,
                 () = sleep_until(replacement_due) => replacement_due = None,

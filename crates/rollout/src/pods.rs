@@ -137,7 +137,7 @@ impl<T> Children<T> {
                 self.listed.insert(scope.to_owned());
                 self.sweep(scope, &present)
             }
-            Change::Failed(_) => Vec::new(),
+            Change::Failed(_) | Change::Resumed => Vec::new(),
         }
     }
 

@@ -263,7 +263,7 @@ impl Workload {
 
     /// Whether `self` is a version of the same object as `known`, and no newer. Versions that are not numbers never are.
     pub fn is_no_newer_than(&self, known: &Self) -> bool {
-        let number = |workload: &Self| workload.version.parse::<u64>().ok();
+        let number = |workload: &Self| pawl_runtime::meta::version_number(&workload.version);
         self.uid == known.uid && number(self).zip(number(known)).is_some_and(|(this, known)| this <= known)
     }
 

@@ -3,7 +3,10 @@
 //! kube does the connection and the credentials. Bodies are read here, because kube holds a whole page of a list in
 //! memory, hides the `Date` header, and logs a body that fails to parse, Secret data included.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use http::{
     Method, Request,
@@ -13,7 +16,7 @@ use http_body_util::BodyExt;
 use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use kube::client::Body;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     Error,
@@ -43,6 +46,8 @@ pub struct Kube {
     reader: kube::Client,
     clock: ServerClock,
     pub(crate) metrics: Metrics,
+    /// Its name, if it is a member cluster.
+    pub(crate) member: Option<Arc<str>>,
 }
 
 /// A successful answer. It has no `Debug`, because it may be a Secret.
@@ -62,6 +67,17 @@ pub enum Patch {
     Merge(Value),
 }
 
+/// What must hold of an object for it to be deleted. If it does not, that is an [`Error::Conflict`].
+#[derive(Clone, Copy, Debug)]
+pub enum Provided<'a> {
+    /// Its name is never used again.
+    Nothing,
+    /// It has this uid.
+    Uid(&'a str),
+    /// It has this resource version.
+    Version(&'a str),
+}
+
 /// The objects of a list or a watch, as they arrive.
 pub(crate) struct Objects {
     body: Body,
@@ -73,7 +89,7 @@ pub(crate) struct Objects {
 
 impl Kube {
     pub(crate) fn new(client: kube::Client, reader: kube::Client, metrics: Metrics) -> Self {
-        Self { client, reader, clock: ServerClock::default(), metrics }
+        Self { client, reader, clock: ServerClock::default(), metrics, member: None }
     }
 
     /// The present, on the API server's clock.
@@ -97,6 +113,25 @@ impl Kube {
     /// Creates an object in the collection at `path`. One that exists already is an [`Error::Conflict`].
     pub async fn create(&self, path: &str, object: &Value) -> Result<Reply, Error> {
         self.call(Method::POST, &format!("{path}?fieldManager={MANAGER}"), JSON, object.to_string().into()).await
+    }
+
+    /// Replaces an object. One that no longer has the resource version in `object` is an [`Error::Conflict`].
+    pub async fn replace(&self, path: &str, object: &Value) -> Result<Reply, Error> {
+        self.call(Method::PUT, &format!("{path}?fieldManager={MANAGER}"), JSON, object.to_string().into()).await
+    }
+
+    /// Deletes an object and what it owns. It is no error if it is gone.
+    pub async fn delete(&self, path: &str, provided: Provided<'_>) -> Result<(), Error> {
+        let preconditions = match provided {
+            Provided::Nothing => json!({}),
+            Provided::Uid(uid) => json!({"uid": uid}),
+            Provided::Version(version) => json!({"resourceVersion": version}),
+        };
+        let options = json!({"preconditions": preconditions, "propagationPolicy": "Background"});
+        match self.call(Method::DELETE, path, JSON, options.to_string().into()).await {
+            Err(error) if !error.is_not_found() => Err(error),
+            _ => Ok(()),
+        }
     }
 
     /// Changes an object.

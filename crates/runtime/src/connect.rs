@@ -36,25 +36,35 @@ pub struct Connection {
 
 /// Builds a client. It makes no request.
 pub async fn connect(target: &Target, metrics: Metrics) -> Result<Connection, ConnectError> {
-    // An error only means that it is installed already.
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is kube's default and builds anywhere")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    install_tls_provider();
     let explicit = target.kubeconfig.is_some() || target.context.is_some() || std::env::var_os("KUBECONFIG").is_some();
-    let (mut config, in_cluster) = match from_kubeconfig(target).await {
+    let (config, in_cluster) = match from_kubeconfig(target).await {
         Ok(config) => (config, false),
         Err(error) if explicit => return Err(describe(&error)),
         Err(error) => (Config::incluster().map_err(|_| describe(&error))?, true),
     };
+    let namespace = config.default_namespace.clone();
+    let client = || build(config.clone()).map_err(ConnectError);
+    Ok(Connection { kube: Kube::new(client()?, client()?, metrics), namespace, in_cluster })
+}
+
+/// The one TLS provider.
+#[allow(deprecated, reason = "ring has no post-quantum key exchange, but is kube's default and builds anywhere")]
+pub fn tls_provider() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
+pub(crate) fn install_tls_provider() {
+    // An error only means that it is installed already.
+    let _ = tls_provider().install_default();
+}
+
+pub(crate) fn build(mut config: Config) -> Result<kube::Client, String> {
     // kube would retry for minutes inside one call, and writes too. Each caller has its own schedule.
     config.default_retry = false;
     config.headers.push((USER_AGENT, HeaderValue::from_static(crate::client::MANAGER)));
-    let namespace = config.default_namespace.clone();
-    let build = || {
-        kube::Client::try_from(config.clone()).map_err(|error| {
-            ConnectError(format!("cannot use the kubeconfig's credentials: {}", crate::client::explain(&error)))
-        })
-    };
-    Ok(Connection { kube: Kube::new(build()?, build()?, metrics), namespace, in_cluster })
+    let explain = |error| format!("cannot use the kubeconfig's credentials: {}", crate::client::explain(&error));
+    kube::Client::try_from(config).map_err(explain)
 }
 
 async fn from_kubeconfig(target: &Target) -> Result<Config, KubeconfigError> {

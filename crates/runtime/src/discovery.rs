@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 use crate::{
     Error, Kube,
     backoff::Backoff,
-    resource::{Query, Resource},
+    resource::{Query, Resource, escape},
     task::{Task, sleep_until},
     watch::{self, Change},
 };
@@ -23,7 +23,34 @@ pub struct Served {
 }
 
 /// Looks a kind up. One that is not served is an error for which [`Error::is_not_found`] holds.
+///
+/// `GROUP/*` stands for the most preferred version that has the kind.
 pub async fn find(kube: &Kube, api_version: &str, kind: &str) -> Result<Served, Error> {
+    #[derive(Deserialize)]
+    struct Group {
+        /// In order of preference.
+        versions: Vec<Version>,
+    }
+    #[derive(Deserialize)]
+    struct Version {
+        version: String,
+    }
+    let Some(group) = api_version.strip_suffix("/*") else { return find_in(kube, api_version, kind).await };
+    let Group { versions } = serde_json::from_str(&kube.get(&format!("/apis/{}", escape(group))).await?.json)?;
+    for Version { version } in versions {
+        match find_in(kube, &format!("{group}/{version}"), kind).await {
+            Err(error) if error.is_not_found() => {}
+            outcome => return outcome,
+        }
+    }
+    Err(no_such_kind(group, kind))
+}
+
+fn no_such_kind(place: &str, kind: &str) -> Error {
+    Error::Refused { code: 404, message: format!("{place} has no kind {kind}") }
+}
+
+async fn find_in(kube: &Kube, api_version: &str, kind: &str) -> Result<Served, Error> {
     #[derive(Deserialize)]
     struct List {
         resources: Vec<Entry>,
@@ -38,8 +65,7 @@ pub async fn find(kube: &Kube, api_version: &str, kind: &str) -> Result<Served, 
         Resource { api_version: api_version.to_owned().into(), kind: kind.to_owned().into(), plural: "".into() };
     let List { resources } = serde_json::from_str(&kube.get(&resource.group_version()).await?.json)?;
     let entry = resources.into_iter().find(|entry| entry.kind == kind && !entry.name.contains('/'));
-    let entry =
-        entry.ok_or_else(|| Error::Refused { code: 404, message: format!("{api_version} has no kind {kind}") })?;
+    let entry = entry.ok_or_else(|| no_such_kind(api_version, kind))?;
     resource.plural = entry.name.into();
     Ok(Served { resource, is_namespaced: entry.namespaced })
 }

@@ -58,18 +58,28 @@ impl Digest {
         self
     }
 
+    /// The first 64 bits of the HMAC-SHA256.
+    pub fn short(self) -> [u8; 8] {
+        self.0.finalize().into_bytes().first_chunk().copied().unwrap_or_default()
+    }
+
     /// The first 128 bits of the HMAC-SHA256, in hex.
     pub fn finish(self) -> String {
         hex::encode(self.0.finalize().into_bytes().first_chunk::<16>().copied().unwrap_or_default())
     }
 }
 
-/// The whole HMAC-SHA256 of `message`, in hex.
-pub fn hmac_hex(key: &[u8], message: &[u8]) -> String {
+/// The whole HMAC-SHA256 of `message`.
+pub fn hmac(key: &[u8], message: &[u8]) -> [u8; 32] {
     // HMAC takes a key of any length.
     Hmac::<Sha256>::new_from_slice(key)
-        .map(|mac| hex::encode(mac.chain_update(message).finalize().into_bytes()))
+        .map(|mac| mac.chain_update(message).finalize().into_bytes().into())
         .unwrap_or_default()
+}
+
+/// [`hmac`], in hex.
+pub fn hmac_hex(key: &[u8], message: &[u8]) -> String {
+    hex::encode(hmac(key, message))
 }
 
 /// 128 random bits, in hex. `None` if the system has no randomness.

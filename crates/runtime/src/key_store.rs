@@ -1,7 +1,7 @@
 //! Keeps the key in the Secret `pawl-key`: makes it, follows it, and puts it back if it is deleted.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use pawl_api::annotations::FORMAT;
+use pawl_api::annotations::{FORMAT, labels::MANAGED_BY};
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, watch};
 
@@ -21,6 +21,7 @@ pub const SECRET_NAME: &str = "pawl-key";
 const FORMAT_VERSION: &str = "1";
 
 /// Where the key lives.
+#[derive(Clone)]
 pub struct KeyStore {
     /// The operator's context. A dry run stores nothing, and makes do with a key of its own if there is none.
     pub context: Context,
@@ -40,14 +41,14 @@ impl KeyStore {
 
     async fn follow(self, keyring: watch::Sender<Keyring>, mut version: String) {
         let (sink, mut changes) = mpsc::channel(4);
-        let query = Query::new(Resource::SECRETS, &self.namespace).with_fields(format!("metadata.name={SECRET_NAME}"));
+        let query = Query::new(Resource::SECRETS, &self.namespace).named(SECRET_NAME);
         let shrink = |meta: Meta, _: &str| Ok(meta.resource_version);
         let _watch = crate::watch::spawn(&self.context.kube, query.metadata(), shrink, &sink, |change| change);
         while let Some(change) = changes.recv().await {
             match change {
                 Change::Seen(seen, _) if seen == version => continue,
                 Change::Listed(present) if !present.is_empty() => continue,
-                Change::Failed(_) => continue,
+                Change::Failed(_) | Change::Resumed => continue,
                 _ => {}
             }
             let known = keyring.borrow().current().clone();
@@ -141,7 +142,7 @@ fn encode(key: &Key) -> Value {
         "kind": "Secret",
         "metadata": {
             "name": SECRET_NAME,
-            "labels": {"app.kubernetes.io/managed-by": "pawl"},
+            "labels": {MANAGED_BY: "pawl"},
             "annotations": {FORMAT: FORMAT_VERSION},
         },
         "data": {"key": STANDARD.encode(key.material())},

@@ -1,4 +1,4 @@
-//! What Pawl's controllers share: the API client, watches, the server's clock, Events and the key.
+//! What Pawl's controllers share: the API client, watches, the server's clock, Events, the key and member clusters.
 
 pub mod backoff;
 pub mod client;
@@ -11,9 +11,14 @@ pub mod events;
 mod framing;
 pub mod key;
 pub mod key_store;
+pub mod members;
 pub mod meta;
 pub mod metrics;
+pub mod mirror;
+pub mod object;
+pub mod outbound;
 pub mod resource;
+pub mod secrets;
 pub mod status;
 pub mod task;
 pub mod text;

@@ -27,6 +27,11 @@ impl fmt::Display for Tag {
     }
 }
 
+/// A resource version as a number, which it is on every known server. Those of one kind can be compared.
+pub fn version_number(version: &str) -> Option<u64> {
+    version.parse().ok()
+}
+
 /// Labels or annotations.
 pub type Strings = BTreeMap<String, String>;
 
@@ -44,6 +49,7 @@ pub struct Meta {
     pub creation_timestamp: Option<Timestamp>,
     #[serde(deserialize_with = "any_time")]
     pub deletion_timestamp: Option<Timestamp>,
+    pub finalizers: Vec<String>,
     pub labels: Strings,
     /// The value of kubectl's last-applied annotation is never kept: on a Secret it holds the data.
     #[serde(deserialize_with = "without_last_applied")]
@@ -103,9 +109,9 @@ impl Meta {
         self.owner_references.iter().find(|owner| owner.controller)
     }
 
-    /// The resource version as a number, which it is on every known server.
+    /// Its [`version_number`].
     pub fn version(&self) -> Option<u64> {
-        self.resource_version.parse().ok()
+        version_number(&self.resource_version)
     }
 
     /// The last write that the server recorded. The true last write can be later: removing a field records nothing.

@@ -38,6 +38,11 @@ impl Resource {
         Self { api_version: Cow::Borrowed(api_version), kind: Cow::Borrowed(kind), plural: Cow::Borrowed(plural) }
     }
 
+    /// One of Pawl's own kinds.
+    pub const fn own(kind: &'static str, plural: &'static str) -> Self {
+        Self::new("pawl.dev/v1alpha1", kind, plural)
+    }
+
     pub(crate) fn group_version(&self) -> String {
         match self.api_version.split_once('/') {
             Some((group, version)) => format!("/apis/{}/{}", escape(group), escape(version)),
@@ -104,6 +109,12 @@ impl Query {
         Self { fields: fields.into(), ..self }
     }
 
+    /// Narrows it to the objects with one name.
+    pub fn named(self, name: &str) -> Self {
+        let name = name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
+        self.with_fields(format!("metadata.name={name}"))
+    }
+
     pub(crate) fn url(&self, parameters: &[(&str, &str)]) -> String {
         let selectors = [("labelSelector", self.labels.as_str()), ("fieldSelector", self.fields.as_str())];
         let pairs = selectors.iter().chain(parameters).filter(|(_, value)| !value.is_empty());
@@ -121,5 +132,6 @@ mod tests {
         assert_eq!(Resource::SECRETS.object("a", "b/../c?d#e"), "/api/v1/namespaces/a/secrets/b%2F..%2Fc%3Fd%23e");
         let query = Query::new(Resource::REPLICA_SETS, "").with_fields("a=b&watch=1");
         assert_eq!(query.url(&[("continue", "")]), "/apis/apps/v1/replicasets?fieldSelector=a%3Db%26watch%3D1");
+        assert_eq!(query.named(r"a,b=c\d").fields, r"metadata.name=a\,b\=c\\d");
     }
 }

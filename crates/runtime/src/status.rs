@@ -5,7 +5,7 @@ use std::time::Instant;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::{Error, backoff::Backoff, client::Patch};
+use crate::{Context, Error, backoff::Backoff, client::Patch, object::Object};
 
 /// The patch that replaces an object's status, provided that the object still has `version`.
 pub fn replace(version: &str, status: &impl Serialize) -> Patch {
@@ -47,6 +47,22 @@ impl StatusWriter {
                 (self.written_for, self.retry_at) = (None, Some(now + self.backoff.fail()));
             }
         }
+    }
+
+    /// Writes `status` unless the object has it already, or a write has to wait. Call again at [`Self::retry_at`].
+    pub async fn write<S: Serialize + PartialEq>(
+        &mut self,
+        context: &Context,
+        object: &Object<impl Sized, S>,
+        status: &S,
+    ) {
+        self.take_due_retry(Instant::now());
+        if *status == object.status || context.dry_run {
+            return;
+        }
+        let Some(patch) = self.start(&object.meta.resource_version, status) else { return };
+        let outcome = context.kube.patch(&format!("{}/status", object.path()), &patch).await;
+        self.finish(outcome.map(drop), Instant::now(), &object.meta.name);
     }
 
     /// When a failed write may be tried again.

@@ -1,5 +1,7 @@
 //! Background tasks, and one-way signals between them.
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 use tokio::{sync::watch, task::JoinHandle};
 
 /// A background task that ends when this handle is dropped.
@@ -10,6 +12,11 @@ impl Task {
     /// Starts `work` on the current runtime.
     pub fn spawn(work: impl Future<Output = ()> + Send + 'static) -> Self {
         Self(tokio::spawn(work))
+    }
+
+    /// Waits until it has ended by itself.
+    pub async fn finish(mut self) {
+        let _ = (&mut self.0).await;
     }
 }
 
@@ -37,6 +44,23 @@ impl Latch {
     /// Returns once it is set.
     pub async fn wait(&self) {
         let _ = self.0.subscribe().wait_for(|is_set| *is_set).await;
+    }
+}
+
+/// Locks a mutex, whatever became of its last holder.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Sends `value`, unless that is what the receivers have.
+pub fn update<T: PartialEq>(sender: &watch::Sender<T>, value: T) {
+    sender.send_if_modified(|current| std::mem::replace(current, value) != *current);
+}
+
+/// Returns when `receiver` has a new value. If its sender is gone, it never returns.
+pub async fn changed<T>(receiver: &mut watch::Receiver<T>) {
+    if receiver.changed().await.is_err() {
+        std::future::pending().await
     }
 }
 

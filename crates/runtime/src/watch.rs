@@ -31,6 +31,8 @@ pub enum Change<T> {
     Listed(HashSet<Tag>),
     /// The watch does not work for now. It is retried.
     Failed(Error),
+    /// It works again.
+    Resumed,
 }
 
 /// How an object came to be seen.
@@ -127,7 +129,9 @@ impl<T, M> Watcher<T, M> {
         let duration = Duration::from_secs(240 + u64::from(getrandom::u32().unwrap_or_default() % 50));
         let mut events = self.kube.watch(&self.query, &version, duration).await?;
         if progress.outage.take().is_some() {
-            tracing::info!(resource = %self.query.resource.plural, namespace = self.scope(), "watching again");
+            let (cluster, resource) = (self.kube.member.as_deref(), &self.query.resource.plural);
+            tracing::info!(cluster, %resource, namespace = self.scope(), "watching again");
+            self.send(Change::Resumed).await;
         }
         while let Some(json) = events.next().await? {
             let Event { r#type, object } = serde_json::from_str(&json)?;
@@ -181,6 +185,9 @@ impl<T, M> Watcher<T, M> {
             tracing::debug!(resource = %self.query.resource.plural, "not installed; looking out for it");
             self.send(Change::Listed(HashSet::new())).await;
         }
+        if progress.outage.is_some() {
+            self.send(Change::Resumed).await;
+        }
         *progress = Progress { is_absent: true, ..Progress::default() };
         tokio::time::sleep(ABSENT_KIND_PAUSE).await;
     }
@@ -192,7 +199,8 @@ impl<T, M> Watcher<T, M> {
         if progress.outage.as_ref().is_none_or(|(code, _)| *code != error.code()) {
             let resource = &self.query.resource.plural;
             let advice = if error.code() == Some(403) { "grant list and watch on it" } else { "retrying" };
-            tracing::warn!(%resource, namespace = self.scope(), %error, "cannot watch; {advice}");
+            let cluster = self.kube.member.as_deref();
+            tracing::warn!(cluster, %resource, namespace = self.scope(), %error, "cannot watch; {advice}");
             progress.outage = Some((error.code(), self.kube.metrics.failing_watch(resource)));
         }
         self.send(Change::Failed(error)).await;

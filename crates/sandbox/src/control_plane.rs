@@ -172,7 +172,7 @@ async fn await_start(name: &str, processes: &mut [&mut Process], ready: impl Asy
 }
 
 /// A free port below the ephemeral range, so that no outgoing connection takes it before the server binds it.
-fn free_port() -> Result<u16> {
+pub fn free_port() -> Result<u16> {
     for _ in 0..1000 {
         let port = 10_000 + u16::try_from(getrandom::u32()? % 22_000)?;
         if TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok() {

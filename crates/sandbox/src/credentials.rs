@@ -4,8 +4,10 @@ use std::{fs, path::Path};
 
 use anyhow::Result;
 use base64::{Engine, engine::general_purpose::STANDARD};
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rcgen::KeyPair;
 use serde_json::json;
+
+use crate::Authority;
 
 pub(crate) const CA_CERT: &str = "ca.crt";
 pub(crate) const SERVER_CERT: &str = "server.crt";
@@ -17,22 +19,16 @@ pub(crate) const ADMIN: &str = "admin";
 
 /// Writes the files named above into `dir`, and returns the administrator's token.
 pub(crate) fn generate(dir: &Path) -> Result<String> {
-    // A separate CA and leaf: rustls refuses a CA certificate as the server's own.
-    let mut authority = CertificateParams::default();
-    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    authority.distinguished_name.push(DnType::CommonName, "pawl-sandbox");
-    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
-    let server_key = KeyPair::generate()?;
-    let server =
-        CertificateParams::new(["127.0.0.1".into(), "localhost".into()])?.signed_by(&server_key, &authority)?;
+    let authority = Authority::generate()?;
+    let server = authority.issue()?;
     let account_key = KeyPair::generate()?;
     let mut token = [0; 16];
     getrandom::fill(&mut token)?;
     let token = hex::encode(token);
 
     fs::write(dir.join(CA_CERT), authority.pem())?;
-    fs::write(dir.join(SERVER_CERT), server.pem())?;
-    fs::write(dir.join(SERVER_KEY), server_key.serialize_pem())?;
+    fs::write(dir.join(SERVER_CERT), server.certificate)?;
+    fs::write(dir.join(SERVER_KEY), server.key)?;
     fs::write(dir.join(ACCOUNT_KEY), account_key.serialize_pem())?;
     fs::write(dir.join(ACCOUNT_PUBLIC_KEY), account_key.public_key_pem())?;
     fs::write(dir.join(TOKENS), format!("{token},{ADMIN},{ADMIN},system:masters\n"))?;
@@ -41,6 +37,10 @@ pub(crate) fn generate(dir: &Path) -> Result<String> {
 
 /// Writes a kubeconfig to `path` that trusts the CA in `dir`.
 pub(crate) fn write_kubeconfig(path: &Path, dir: &Path, server: &str, token: &str) -> Result<()> {
+    Ok(fs::write(path, kubeconfig(dir, server, token)?)?)
+}
+
+pub(crate) fn kubeconfig(dir: &Path, server: &str, token: &str) -> Result<String> {
     let authority = STANDARD.encode(fs::read(dir.join(CA_CERT))?);
     let config = json!({
         "apiVersion": "v1",
@@ -50,5 +50,5 @@ pub(crate) fn write_kubeconfig(path: &Path, dir: &Path, server: &str, token: &st
         "contexts": [{"name": "sandbox", "context": {"cluster": "sandbox", "user": "sandbox"}}],
         "users": [{"name": "sandbox", "user": {"token": token}}],
     });
-    Ok(fs::write(path, serde_json::to_vec_pretty(&config)?)?)
+    Ok(serde_json::to_string_pretty(&config)?)
 }

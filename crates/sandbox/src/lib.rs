@@ -5,6 +5,7 @@
 
 mod audit;
 mod binaries;
+mod certificates;
 mod control_plane;
 mod credentials;
 mod identity;
@@ -13,16 +14,22 @@ pub mod node;
 pub mod objects;
 mod operator;
 mod proxy;
+mod receiver;
+mod relay;
+mod server;
 mod wait;
 
 use std::{
     path::{Path, PathBuf},
     process::Command,
+    sync::{Mutex, MutexGuard, PoisonError},
 };
 
 use anyhow::{Context, Result};
 pub use audit::Request;
+pub use certificates::{Authority, Issued};
 use control_plane::ControlPlane;
+pub use control_plane::free_port;
 pub use identity::{Grant, Identity};
 use keeper::Keeper;
 pub use keeper::{Process, Spawner};
@@ -33,6 +40,9 @@ use kube::{
 use node::Node;
 pub use operator::Operator;
 pub use proxy::{Fault, Proxy};
+pub use receiver::{Answer, Delivery, Receiver};
+pub use relay::Relay;
+pub use server::Server;
 pub use wait::{eventually, within};
 
 /// A running cluster. Its processes and its folder go when it is dropped, or when this process ends in any way.
@@ -120,8 +130,16 @@ pub fn loopback_client() -> Result<reqwest::Client> {
     Ok(reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(std::time::Duration::from_secs(30)).build()?)
 }
 
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[allow(deprecated, reason = "ring has no post-quantum key exchange, but is kube's default and builds anywhere")]
+fn tls_provider() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
 fn install_tls_provider() {
     // An error only means that it is installed already.
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is kube's default and builds anywhere")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = tls_provider().install_default();
 }

@@ -10,6 +10,9 @@ use kube::{
 };
 use serde_json::{Map, Value, json};
 
+/// The label by which a [`route`] selects.
+pub const WATCHED_BY: &str = "example.com/watched-by";
+
 /// A Namespace.
 pub fn namespace(name: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
@@ -108,6 +111,29 @@ pub fn with_pod_label(mut workload: Value, key: &str, value: &str) -> Value {
         labels.insert(key.into(), value.into());
     }
     workload
+}
+
+/// `object`, with one more label.
+pub fn with_label(mut object: Value, key: &str, value: &str) -> Value {
+    let labels =
+        object.get_mut("metadata").and_then(Value::as_object_mut).map(|it| it.entry("labels").or_insert(json!({})));
+    labels.and_then(Value::as_object_mut).map(|labels| labels.insert(key.into(), value.into()));
+    object
+}
+
+/// A MemberCluster whose kubeconfig is in the Secret of the same name in `namespace`.
+pub fn member(name: &str, namespace: &str) -> Value {
+    custom("MemberCluster", name, &json!({"kubeconfigSecretRef": {"namespace": namespace, "name": name}}))
+}
+
+/// An EventRoute for the ConfigMaps that have the label `watched-by=NAME`, with the fields of `more` on top.
+pub fn route(name: &str, url: &str, more: &Value) -> Value {
+    let mut spec = Map::new();
+    spec.insert("resources".into(), json!([{"apiVersion": "v1", "kind": "ConfigMap"}]));
+    spec.insert("objectSelector".into(), json!({"matchLabels": {WATCHED_BY: name}}));
+    spec.insert("destination".into(), json!({"url": url}));
+    spec.extend(more.as_object().cloned().unwrap_or_default());
+    custom("EventRoute", name, &spec.into())
 }
 
 /// Whether a condition of an object holds, with its reason and message. `None` if it is about an older generation.

@@ -33,6 +33,8 @@ pub enum Fault {
 
 #[derive(Default)]
 struct State {
+    /// Only the writes with this in their path count.
+    path: &'static str,
     writes: usize,
     /// The number of the write, counted from 1.
     plan: Option<(usize, Fault)>,
@@ -90,7 +92,12 @@ impl Proxy {
 
     /// Starts counting writes anew, and plans `fault` for the one with this number, counted from 1.
     pub fn plan(&self, write: usize, fault: Fault) {
-        self.state.send_replace(State { plan: Some((write, fault)), ..State::default() });
+        self.plan_for("", write, fault);
+    }
+
+    /// The same, counting only the writes that have `path` in theirs.
+    pub fn plan_for(&self, path: &'static str, write: usize, fault: Fault) {
+        self.state.send_replace(State { path, plan: Some((write, fault)), ..State::default() });
     }
 
     /// The writes that have been asked for since the start, or since the last plan.
@@ -117,9 +124,9 @@ impl Upstream {
         let (mut fault, mut is_dying) = (None, false);
         self.state.send_modify(|state| {
             is_dying = state.plan.is_some_and(|(write, fault)| fault != Fault::DropReply && state.writes >= write);
-            state.writes += usize::from(head.method != Method::GET && !is_dying);
-            fault =
-                state.plan.filter(|(write, _)| head.method != Method::GET && state.writes == *write).map(|(_, it)| it);
+            let counts = head.method != Method::GET && head.uri.path().contains(state.path);
+            state.writes += usize::from(counts && !is_dying);
+            fault = state.plan.filter(|(write, _)| counts && state.writes == *write).map(|(_, it)| it);
         });
         if is_dying {
             return std::future::pending().await;

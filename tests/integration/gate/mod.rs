@@ -4,16 +4,15 @@ mod running;
 mod stand_ins;
 mod waiting;
 
-use std::{ops::Deref, sync::Arc};
+use std::ops::Deref;
 
 use pawl_sandbox::{
-    Operator, Sandbox,
+    Operator,
     objects::{self, pod_using},
 };
 use serde_json::{Value, json};
-use tokio::sync::{Mutex, MutexGuard, OnceCell};
 
-use crate::scene::*;
+use crate::{exclusive::Exclusive, scene::*};
 
 const GATE: &str = "RestartGate/gate";
 const LABEL: &str = "example.com/gate";
@@ -42,34 +41,24 @@ fn gate_rules(without: &[&str]) -> Value {
     )
 }
 
-/// A scene with the cluster's gates to itself: every operator serves every gate.
-struct Gated {
-    scene: Scene,
-    _turn: MutexGuard<'static, ()>,
-}
+struct Gated(Exclusive);
 
 impl Deref for Gated {
     type Target = Scene;
 
     fn deref(&self) -> &Scene {
-        &self.scene
+        &self.0
     }
 }
 
 impl Gated {
-    /// Three control planes are shared, so that these tests do not all queue for one.
     async fn new() -> Self {
-        type Plane = (Mutex<()>, OnceCell<Arc<Sandbox>>);
-        static PLANES: [Plane; 3] = [const { (Mutex::const_new(()), OnceCell::const_new()) }; 3];
-        let turns = PLANES.iter().map(|(lock, sandbox)| Box::pin(async move { (lock.lock().await, sandbox) }));
-        let (turn, sandbox) = futures::future::select_all(turns).await.0;
-        let scene = Scene::on(sandbox.get_or_init(async || Sandbox::start().await.unwrap().into()).await.clone()).await;
-        scene.kubectl(&["delete", "restartgates", "--all"], &Value::Null);
+        let scene = Exclusive::new().await;
         scene
             .grant(Some(&scene.namespace), json!([{"apiGroups": [""], "resources": ["pods"], "verbs": ["list"]}]))
             .await;
         scene.grant(None, gate_rules(&[])).await;
-        Self { scene, _turn: turn }
+        Self(scene)
     }
 
     async fn start(&self) -> Operator {

@@ -75,7 +75,7 @@ impl Scene {
                 self.pods.retain(|uid, _| present.contains(uid));
                 self.pods_are_listed = true;
             }
-            Change::Failed(_) => {}
+            Change::Failed(_) | Change::Resumed => {}
         }
     }
 
@@ -93,7 +93,7 @@ impl Scene {
             Change::Failed(error) if error.is_refusal() && kind != OwnerKind::ReplicaSet => {
                 self.answers.entry(kind).or_insert(Some(error.to_string()));
             }
-            Change::Failed(_) => {}
+            Change::Failed(_) | Change::Resumed => {}
         }
     }
 

@@ -7,7 +7,7 @@ use std::{
 };
 
 use pawl_api::{
-    condition::{READY, Readiness, State},
+    condition::{READY, Readiness},
     policy::{ReloadPolicySpec, ReloadPolicyStatus},
     selector::Labels,
 };
@@ -120,7 +120,7 @@ impl PolicyBook {
                 self.retain(scope, |it| present.contains(&it.uid));
                 Some(scope.clone())
             }
-            Change::Failed(_) => None,
+            Change::Failed(_) | Change::Resumed => None,
         }
     }
 
@@ -178,14 +178,14 @@ fn status(object: &PolicyObject, workloads: &[Governed<'_>], now: Now) -> Reload
         |it: &Governed<'_>| it.consumer.policy.as_ref().map(|policy| policy.name.clone()).unwrap_or_default();
     let selected = workloads.iter().filter(|it| policy.selector.matches(&it.consumer.labels));
     let (governed, lost): (Vec<_>, Vec<_>) = selected.partition(|it| governor(it) == policy.name);
-    let mut earlier = object.status.conditions.iter().filter(|it| it.observed_generation == object.generation);
+    let mut earlier = object.status.conditions.0.iter().filter(|it| it.observed_generation == object.generation);
     // Once ready, it does not flicker for each new workload.
     let was_ready = earlier.any(|it| it.kind == READY && it.status == "True");
 
-    let not_ready = |reason, message: String| Readiness::new(State::NotReady, reason, one_line(&message, 1024));
+    let not_ready = |reason, message: String| Readiness::not_ready(reason, one_line(&message, 1024));
     let readiness = if let Err(problem) = &policy.terms {
         let message = format!("{}. Until that is fixed, every change restarts at once", one_line(problem, 512));
-        Readiness::new(State::Stalled, "InvalidSpec", message)
+        Readiness::stalled("InvalidSpec", message)
     } else if let Some(first) = lost.first() {
         let (id, older) = (&first.consumer.workload.id, governor(first));
         let count = format!("{} of the workloads that it selects have an older policy", lost.len());
@@ -197,7 +197,7 @@ fn status(object: &PolicyObject, workloads: &[Governed<'_>], now: Now) -> Reload
     } else if !was_ready && governed.iter().any(|it| !it.is_applied) {
         not_ready("Applying", "Some workloads still wait for their rollout, or for a window to start it in".into())
     } else {
-        Readiness::new(State::Ready, "Applied", "The policy is in force")
+        Readiness::ready("Applied", "The policy is in force")
     };
     ReloadPolicyStatus {
         observed_generation: object.generation,

@@ -10,7 +10,7 @@ use std::{
     collections::{BTreeMap, HashMap, HashSet},
     net::Ipv4Addr,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::AtomicU32},
+    sync::{Arc, Mutex, atomic::AtomicU32},
     thread::JoinHandle,
     time::Duration,
 };
@@ -26,7 +26,7 @@ use serde_json::json;
 pub use sources::Values;
 use tokio::sync::{Semaphore, oneshot, watch};
 
-use crate::{client_for, objects};
+use crate::{client_for, lock, objects};
 
 const NAME: &str = "sandbox";
 
@@ -53,10 +53,6 @@ type Image = Arc<dyn Fn(&Start) -> Result<Box<dyn Any + Send>> + Send + Sync>;
 struct Shared {
     started_with: Mutex<HashMap<String, Values>>,
     images: Mutex<HashMap<String, Image>>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// How the node behaves.

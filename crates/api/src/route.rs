@@ -1,0 +1,167 @@
+//! The `EventRoute` resource.
+
+use kube::{CustomResource, KubeSchema};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    condition::Conditions,
+    member::Clusters,
+    secret::{SecretKeyRef, SecretRef},
+    selector::Selector,
+};
+
+/// The condition that every kind is watched in every chosen cluster.
+pub const WATCHING: &str = "Watching";
+/// The condition that no event is failing.
+pub const DELIVERING: &str = "Delivering";
+
+/// Sends an event to one endpoint for each change to the selected objects.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, CustomResource, KubeSchema)]
+#[kube(group = "pawl.dev", version = "v1alpha1", kind = "EventRoute", category = "pawl")]
+#[kube(status = "EventRouteStatus", doc = "Sends the changes to labelled objects, in any cluster, to one endpoint.")]
+#[kube(
+    printcolumn = r#"{"name": "Ready", "type": "string", "jsonPath": ".status.conditions[?(@.type==\"Ready\")].status"}"#,
+    printcolumn = r#"{"name": "Reason", "type": "string", "jsonPath": ".status.conditions[?(@.type==\"Ready\")].reason"}"#,
+    printcolumn = r#"{"name": "Pending", "type": "integer", "jsonPath": ".status.pending"}"#,
+    printcolumn = r#"{"name": "Endpoint", "type": "string", "jsonPath": ".status.endpoint"}"#,
+    printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#,
+    printcolumn = r#"{"name": "Message", "type": "string", "priority": 1, "jsonPath": ".status.conditions[?(@.type==\"Ready\")].message"}"#
+)]
+#[serde(rename_all = "camelCase")]
+pub struct EventRouteSpec {
+    /// The clusters to watch; by default, the local one alone.
+    #[serde(default)]
+    pub clusters: Clusters,
+    /// The kinds to watch.
+    #[schemars(length(min = 1, max = 16))]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["apiVersion", "kind"]))]
+    pub resources: Vec<WatchedKind>,
+    /// Selects the objects; by default, all of those kinds.
+    #[serde(default)]
+    pub object_selector: Selector,
+    /// Which changes count: Any, Spec (all but metadata and status) or Status. The start of a deletion always does.
+    #[serde(default)]
+    pub changes: Changes,
+    /// A CEL expression on `self`, the object, that selects it. An error leaves it selected or not, as it was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 1024))]
+    pub when: Option<String>,
+    /// Where the events go.
+    pub destination: Destination,
+    /// While true, nothing is sent. What has changed meanwhile is sent afterwards.
+    #[serde(default)]
+    pub suspend: bool,
+}
+
+/// A kind to watch.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct WatchedKind {
+    /// As in a manifest, or `GROUP/*` for each cluster's preferred version.
+    #[schemars(length(max = 317), regex(pattern = r"^([a-z0-9]+|[a-z0-9]([a-z0-9.-]*[a-z0-9])?/([a-z0-9]+|\*))$"))]
+    pub api_version: String,
+    /// As in a manifest.
+    #[schemars(length(max = 63), regex(pattern = "^[A-Za-z][A-Za-z0-9-]*$"))]
+    pub kind: String,
+}
+
+/// Which changes to an object count.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[allow(missing_docs, reason = "documented variants would change the schema's form")]
+pub enum Changes {
+    #[default]
+    Any,
+    Spec,
+    Status,
+}
+
+/// An endpoint, and how to call it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, KubeSchema)]
+#[x_kube(validation = Rule::new("has(self.url) != has(self.service)").message("give either url or service"))]
+#[x_kube(validation = Rule::new("!has(self.tlsSecretRef) || (has(self.url) && self.url.startsWith('https:')) || (has(self.service) && self.service.scheme == 'https')")
+    .message("tlsSecretRef needs an https endpoint"))]
+#[serde(rename_all = "camelCase")]
+pub struct Destination {
+    /// An http or https URL.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 2048))]
+    #[x_kube(validation = Rule::new("self.matches('^https?://[^/?#@]+([/?][^#]*)?$')")
+        .message("write an http or https URL with no user info and no fragment"))]
+    #[x_kube(validation = Rule::new("!self.matches('^https?://(169[.]254[.][0-9]+[.][0-9]+([:/?]|$)|.[fF][eE][89abAB].:)')")
+        .message("a link-local address is not allowed"))]
+    pub url: Option<String>,
+    /// A Service of the cluster that Pawl runs in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub service: Option<ServiceEndpoint>,
+    /// Signs each request as Standard Webhooks describes. `key` defaults to `secret`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signing_secret_ref: Option<SecretKeyRef>,
+    /// A Secret with `ca.crt` to trust, `tls.crt` and `tls.key` to present, or all three.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tls_secret_ref: Option<SecretRef>,
+    /// Sends Kyma's body to /v2/MANAGER/event, in place of a CloudEvent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kyma: Option<Kyma>,
+}
+
+/// A path of a Service.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ServiceEndpoint {
+    /// Its namespace.
+    #[schemars(length(max = 63), regex(pattern = "^[a-z0-9]([a-z0-9-]*[a-z0-9])?$"))]
+    pub namespace: String,
+    /// Its name.
+    #[schemars(length(max = 63), regex(pattern = "^[a-z0-9]([a-z0-9-]*[a-z0-9])?$"))]
+    pub name: String,
+    /// By default 80, or 443 for https.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 65535))]
+    pub port: Option<i32>,
+    /// http or https.
+    #[serde(default)]
+    pub scheme: Scheme,
+    /// It starts with a slash.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 1024), regex(pattern = "^/[^?#]*$"))]
+    pub path: Option<String>,
+}
+
+/// The scheme of a Service's URL.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[allow(missing_docs, reason = "documented variants would change the schema's form")]
+pub enum Scheme {
+    #[default]
+    Http,
+    Https,
+}
+
+/// A listener built on Kyma's runtime-watcher.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, KubeSchema)]
+pub struct Kyma {
+    /// The name that the listener was made with.
+    #[schemars(length(max = 253))]
+    #[x_kube(validation = Rule::new("self.matches('^[A-Za-z0-9][A-Za-z0-9._-]*$')")
+        .message("must be one segment of a path: letters, digits, dots, dashes and underscores, with no slash"))]
+    pub manager: String,
+}
+
+/// How a route stands.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct EventRouteStatus {
+    /// The generation of the spec that this is about.
+    pub observed_generation: i64,
+    /// The URL that events go to, without its query.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub endpoint: String,
+    /// The objects with a change that the endpoint has not accepted yet.
+    pub pending: i64,
+    /// When the oldest such change was seen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("format" = "date-time"))]
+    pub oldest_pending_time: Option<String>,
+    /// `Ready` means both `Watching` and `Delivering`.
+    pub conditions: Conditions,
+}

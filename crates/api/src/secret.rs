@@ -1,0 +1,27 @@
+//! References to Secrets.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// A Secret in the operator's namespace, the storage namespace, or one of `--secret-namespaces`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct SecretRef {
+    /// Its namespace.
+    #[schemars(length(max = 63), regex(pattern = "^[a-z0-9]([a-z0-9-]*[a-z0-9])?$"))]
+    pub namespace: String,
+    /// Its name.
+    #[schemars(length(max = 253), regex(pattern = "^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$"))]
+    pub name: String,
+}
+
+/// One entry of a Secret.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct SecretKeyRef {
+    /// The Secret.
+    #[serde(flatten)]
+    pub secret: SecretRef,
+    /// The entry.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253), regex(pattern = "^[A-Za-z0-9._-]+$"))]
+    pub key: Option<String>,
+}

@@ -1,0 +1,97 @@
+//! Follows a destination's Secrets, and aims the endpoint at it.
+
+use std::sync::Arc;
+
+use pawl_api::{condition::Readiness, route::Destination};
+use pawl_runtime::{
+    Kube,
+    outbound::{Outbound, Tls},
+    secrets::{self, Followed, Secret, SecretNamespaces},
+};
+
+use crate::{
+    SIGNING_KEY,
+    endpoint::{Endpoint, Target},
+    endpoint_url,
+    wire::Signer,
+};
+
+/// The signing Secret and the TLS one.
+type Secrets = [Option<Arc<Secret>>; 2];
+
+pub(crate) struct Aim {
+    pub(crate) destination: Destination,
+    followed: Result<[Option<Followed>; 2], Readiness>,
+    /// What the endpoint was last aimed by. `None` while a Secret is awaited.
+    used: Option<Result<Secrets, Readiness>>,
+    /// Why nothing can be sent.
+    pub(crate) problem: Option<Readiness>,
+}
+
+impl Aim {
+    /// The endpoint sends nothing until [`Self::update`] has all that it needs.
+    pub(crate) fn start(
+        kube: &Kube,
+        allowed: &SecretNamespaces,
+        destination: Destination,
+        endpoint: &Endpoint,
+    ) -> Self {
+        endpoint.aim(None);
+        let follow = |reference: Option<_>| reference.map(|it| allowed.follow(kube, it)).transpose();
+        let signing = follow(destination.signing_secret_ref.as_ref().map(|it| &it.secret));
+        let followed = signing.and_then(|signing| Ok([signing, follow(destination.tls_secret_ref.as_ref())?]));
+        Self { destination, followed, used: None, problem: None }
+    }
+
+    pub(crate) fn is_starting(&self) -> bool {
+        self.used.is_none()
+    }
+
+    pub(crate) async fn changed(&mut self) {
+        let [signing, tls] = self.followed.as_mut().map_or([None, None], |both| both.each_mut().map(Option::as_mut));
+        tokio::select! {
+            () = secrets::changed(signing) => {}
+            () = secrets::changed(tls) => {}
+        }
+    }
+
+    pub(crate) fn update(&mut self, outbound: &Outbound, endpoint: &Endpoint) {
+        let secrets = self.secrets();
+        if let Some(secrets) = secrets.filter(|it| self.used.as_ref() != Some(it)) {
+            let target = secrets.clone().and_then(|secrets| self.target(outbound, &secrets));
+            (self.used, self.problem) = (Some(secrets), target.as_ref().err().cloned());
+            endpoint.aim(target.ok());
+        }
+    }
+
+    fn secrets(&self) -> Option<Result<Secrets, Readiness>> {
+        let current =
+            |secret: &Option<Followed>| secret.as_ref().map_or(Some(Ok(None)), |it| Some(it.current()?.map(Some)));
+        match &self.followed {
+            Ok([signing, tls]) => current(signing).zip(current(tls)).map(|(signing, tls)| Ok([signing?, tls?])),
+            Err(refusal) => Some(Err(refusal.clone())),
+        }
+    }
+
+    fn target(&self, outbound: &Outbound, [signing, tls]: &Secrets) -> Result<Target, Readiness> {
+        let url = endpoint_url(&self.destination).map_err(|problem| Readiness::stalled("InvalidSpec", problem))?;
+        let key = self.destination.signing_secret_ref.as_ref().and_then(|it| it.key.as_deref()).unwrap_or(SIGNING_KEY);
+        let signer =
+            signing.as_ref().map(|it| Signer::parse(it.require(&[key])?).map_err(|problem| it.invalid(&problem)));
+        let client = match tls {
+            Some(secret) => outbound.client(&url, tls_of(secret)?).map_err(|problem| secret.invalid(&problem)),
+            None => {
+                outbound.client(&url, Tls::default()).map_err(|problem| Readiness::not_ready("TlsUnusable", problem))
+            }
+        };
+        Ok(Target { signer: signer.transpose()?, client: client?, url, is_kyma: self.destination.kyma.is_some() })
+    }
+}
+
+fn tls_of(secret: &Secret) -> Result<Tls<'_>, Readiness> {
+    match ["ca.crt", "tls.crt", "tls.key"].map(|key| secret.text(key)) {
+        [authorities, Some(chain), Some(key)] => Ok(Tls { authorities, identity: Some((chain, key)) }),
+        [authorities @ Some(_), None, None] => Ok(Tls { authorities, identity: None }),
+        _ => Err(secret.invalid("it needs ca.crt, both tls.crt and tls.key, or all three")),
+    }
+}

@@ -1,0 +1,178 @@
+//! A route's endpoint: one attempt to deliver an event, at the pace that the endpoint allows.
+
+use std::{
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
+use pawl_api::condition::Readiness;
+use pawl_runtime::{
+    Context,
+    outbound::{self, Url},
+    task::{self, lock},
+};
+use reqwest::{Client, Response, header::RETRY_AFTER};
+use tokio::sync::{Semaphore, watch};
+
+use crate::{
+    Metrics,
+    event::Event,
+    pace::{Lane, Pace},
+    wire::{Message, Origin, Signer},
+};
+
+/// In each lane.
+const REQUESTS_AT_ONCE: usize = 16;
+const LONGEST_HOLD: Duration = Duration::from_secs(3600);
+
+/// Where events go, and how.
+pub(crate) struct Target {
+    pub(crate) url: Url,
+    pub(crate) client: Client,
+    pub(crate) signer: Option<Signer>,
+    pub(crate) is_kyma: bool,
+}
+
+/// All of a route's clusters share it.
+pub(crate) struct Endpoint {
+    route: String,
+    context: Context,
+    metrics: Metrics,
+    /// Nothing is sent while there is none.
+    target: watch::Sender<Option<Arc<Target>>>,
+    pace: Mutex<Pace>,
+    first_places: Semaphore,
+    retry_places: Semaphore,
+}
+
+impl Endpoint {
+    pub(crate) fn new(route: String, context: Context, metrics: Metrics) -> Self {
+        let [first_places, retry_places] = [REQUESTS_AT_ONCE; 2].map(Semaphore::new);
+        Self { route, context, metrics, target: Default::default(), pace: Mutex::default(), first_places, retry_places }
+    }
+
+    /// What has failed is tried again at once.
+    pub(crate) fn aim(&self, target: Option<Target>) {
+        *lock(&self.pace) = Pace::default();
+        self.target.send_replace(target.map(Arc::new));
+    }
+
+    pub(crate) fn targets(&self) -> watch::Receiver<Option<Arc<Target>>> {
+        self.target.subscribe()
+    }
+
+    /// Waits for its turn, and tries once. Afterwards `targets` shows a change only if there is a newer target.
+    pub(crate) async fn attempt(
+        &self,
+        targets: &mut watch::Receiver<Option<Arc<Target>>>,
+        lane: Lane,
+        origin: &Origin,
+        event: &Event,
+    ) -> Result<(), Readiness> {
+        let _place = if lane == Lane::First { &self.first_places } else { &self.retry_places }.acquire().await;
+        let target = loop {
+            let target = targets.borrow_and_update().clone();
+            let admitted = target.map(|target| lock(&self.pace).admit(lane, Instant::now()).map(|()| target));
+            let wake = match admitted {
+                Some(Ok(target)) => break target,
+                waiting => waiting.and_then(Result::err),
+            };
+            tokio::select! {
+                () = task::changed(targets) => {}
+                () = task::sleep_until(wake) => {}
+            }
+        };
+        // Boxed, so that an event that waits does not carry room for a request.
+        Box::pin(self.send(&target, lane, origin, event)).await
+    }
+
+    async fn send(&self, target: &Target, lane: Lane, origin: &Origin, event: &Event) -> Result<(), Readiness> {
+        let (route, cluster, url) = (&self.route, &*origin.cluster, outbound::shown(&target.url));
+        let (kind, object, change, id) =
+            (&*event.key.kind, &*event.key.subject, event.mark.verb.word(), origin.id(event));
+        if self.context.dry_run {
+            tracing::info!(route, cluster, kind, object, change, url, "would deliver");
+            return Ok(());
+        }
+        let answer = self.post(target, origin, event).await;
+        let (reason, problem) = match answer.as_ref().map(|(code, _)| *code) {
+            Ok(200..=299) => {
+                lock(&self.pace).succeed(lane);
+                self.metrics.count_delivery("accepted");
+                tracing::info!(route, cluster, kind, object, change, id, url, "delivered");
+                return Ok(());
+            }
+            Ok(code) => refusal(code, &target.url, &format!("{kind} {object:?} of {cluster}")),
+            Err(problem) => ("EndpointUnreachable", format!("cannot be reached: {problem}")),
+        };
+        let (is_rejection, hold) = (reason == REJECTED, answer.ok().and_then(|(_, hold)| hold));
+        lock(&self.pace).fail(lane, is_rejection, hold.map(|hold| Instant::now() + hold));
+        self.metrics.count_delivery(if is_rejection { "rejected" } else { "failed" });
+        tracing::debug!(route, cluster, kind, object, change, id, url, reason, "not delivered");
+        Err(Readiness::not_ready(reason, format!("{url} {problem}")))
+    }
+
+    /// The status of the answer, and how long it asks to be left alone.
+    async fn post(&self, target: &Target, origin: &Origin, event: &Event) -> Result<(u16, Option<Duration>), String> {
+        let Message { mut headers, body } = match target.is_kyma {
+            true => origin.kyma_event(event).map_err(|error| format!("Pawl cannot make a certificate: {error}"))?,
+            false => origin.cloud_event(event),
+        };
+        let now = self.context.kube.now().time;
+        headers.extend(
+            target.signer.iter().flat_map(|it| it.headers(&origin.id(event), now.as_second(), body.as_bytes())),
+        );
+        let request = target.client.post(target.url.clone()).body(body);
+        let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
+        let response = request.send().await.map_err(outbound::explain)?;
+        let code = response.status().as_u16();
+        let asked = response.headers().get(RETRY_AFTER).and_then(|it| retry_after(it.to_str().ok()?, now));
+        discard(response).await;
+        Ok((code, asked.filter(|_| matches!(code, 429 | 503))))
+    }
+}
+
+const REJECTED: &str = "EventRejected";
+
+fn refusal(code: u16, url: &Url, object: &str) -> (&'static str, String) {
+    match code {
+        404 => ("EndpointNotFound", format!("answers 404; check that the receiver serves the path {}", url.path())),
+        401 | 403 => ("EndpointUnauthorized", format!("answers {code}; check the signing secret and the certificate")),
+        429 => ("EndpointBusy", "answers 429; Pawl has slowed down".into()),
+        300..=399 => ("EndpointFailing", format!("answers {code}, and Pawl follows no redirect; use the final URL")),
+        400 | 406 | 409 | 412 | 413 | 422 | 423 => (REJECTED, format!("answers {code} to the event for {object}")),
+        _ => ("EndpointFailing", format!("answers {code}")),
+    }
+}
+
+fn retry_after(header: &str, now: Timestamp) -> Option<Duration> {
+    let until = || DateTimeParser::new().parse_timestamp(header).ok()?.duration_since(now).try_into().ok();
+    header.trim().parse().ok().map(Duration::from_secs).or_else(until).map(|it| it.min(LONGEST_HOLD))
+}
+
+/// Reads a short body to its end, so that the connection can be used again. It is never looked at.
+async fn discard(mut response: Response) {
+    let read = async {
+        let mut length = 0;
+        while length < 64 << 10
+            && let Ok(Some(chunk)) = response.chunk().await
+        {
+            length += chunk.len();
+        }
+    };
+    let _ = tokio::time::timeout(Duration::from_secs(1), read).await;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_retry_after_as_seconds_or_a_date() {
+        let seconds = |header| retry_after(header, "2026-12-25T10:00:00Z".parse().unwrap()).map(|it| it.as_secs());
+        let headers =
+            ["7", "Fri, 25 Dec 2026 10:01:00 GMT", "18446744073709551615", "Fri, 25 Dec 2026 09:00:00 GMT", "-1"];
+        assert_eq!(headers.map(seconds), [Some(7), Some(60), Some(3600), None, None]);
+    }
+}

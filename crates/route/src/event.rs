@@ -1,0 +1,97 @@
+//! An object's name and version, and the event that tells of a change to it.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+/// Names an object within its cluster, whatever version of the API serves it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct ObjectKey {
+    /// `Kind`, or `Kind.GROUP`.
+    pub(crate) kind: Arc<str>,
+    /// `NAMESPACE/NAME`, or `NAME`.
+    pub(crate) subject: Arc<str>,
+}
+
+impl ObjectKey {
+    pub(crate) fn new(kind: &Arc<str>, namespace: &str, name: &str) -> Self {
+        let subject = if namespace.is_empty() { name.into() } else { format!("{namespace}/{name}").into() };
+        Self { kind: kind.clone(), subject }
+    }
+
+    pub(crate) fn namespace_and_name(&self) -> (&str, &str) {
+        self.subject.split_once('/').unwrap_or(("", &self.subject))
+    }
+
+    pub(crate) fn kind_and_group(&self) -> (&str, &str) {
+        self.kind.split_once('.').unwrap_or((&self.kind, ""))
+    }
+}
+
+/// One state of an object.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Version {
+    pub(crate) api_version: Arc<str>,
+    pub(crate) uid: Box<str>,
+    pub(crate) resource_version: Box<str>,
+    pub(crate) digest: Digest,
+}
+
+/// A keyed digest of the parts of an object that count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Digest {
+    /// Stands for the key and the parts. Digests compare only within one scheme.
+    pub(crate) scheme: u32,
+    pub(crate) value: u64,
+}
+
+impl Version {
+    /// Whether a part that counts may differ from `earlier`, a version of the same object.
+    pub(crate) fn differs_from(&self, earlier: &Self) -> bool {
+        match self.digest.scheme == earlier.digest.scheme {
+            true => self.digest != earlier.digest,
+            false => self.resource_version != earlier.resource_version,
+        }
+    }
+}
+
+/// What has become of an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Verb {
+    Created,
+    Updated,
+    Deleted,
+    Unselected,
+}
+
+impl Verb {
+    pub(crate) fn is_removal(self) -> bool {
+        matches!(self, Self::Deleted | Self::Unselected)
+    }
+
+    /// The last word of the event's type.
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            Self::Created => "created",
+            Self::Updated => "updated",
+            Self::Deleted | Self::Unselected => "deleted",
+        }
+    }
+}
+
+/// What the ledger records of an event before it is sent, so that a resend is the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Mark {
+    pub(crate) sequence: u64,
+    pub(crate) verb: Verb,
+    /// When the change was seen, in Unix seconds.
+    pub(crate) since: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Event {
+    pub(crate) key: ObjectKey,
+    pub(crate) version: Arc<Version>,
+    pub(crate) mark: Mark,
+}

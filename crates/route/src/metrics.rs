@@ -1,0 +1,43 @@
+//! The route controller's metrics.
+
+use pawl_runtime::metrics::{Labelled, Raised};
+use prometheus_client::{
+    metrics::{counter::Counter, gauge::Gauge},
+    registry::Registry,
+};
+
+/// The route controller's metrics. Clones share them.
+#[derive(Clone, Default)]
+pub struct Metrics {
+    routes: Labelled<Gauge>,
+    objects: Gauge,
+    pending: Gauge,
+    deliveries: Labelled<Counter>,
+    pub(crate) ledger_writes: Counter,
+}
+
+impl Metrics {
+    /// Makes the metrics and adds them to `registry`.
+    pub fn register(registry: &mut Registry) -> Self {
+        let metrics = Self::default();
+        let Self { routes, objects, pending, deliveries, ledger_writes } = metrics.clone();
+        ["true", "false"].iter().for_each(|ready| drop(routes.get_or_create(&[("ready", ready)])));
+        ["accepted", "rejected", "failed"].iter().for_each(|it| drop(deliveries.get_or_create(&[("result", it)])));
+        registry.register("pawl_routes", "EventRoutes", routes);
+        registry.register("pawl_route_objects", "Objects in the ledgers", objects);
+        registry.register("pawl_route_pending", "Objects with a change that is not accepted yet", pending);
+        registry.register("pawl_route_deliveries", "Attempts to deliver an event", deliveries);
+        registry.register("pawl_route_ledger_writes", "Batches written to the ledgers", ledger_writes);
+        metrics
+    }
+
+    /// One route's share of the gauges.
+    pub(crate) fn show(&self, is_ready: bool, objects: usize, pending: usize) -> Vec<Raised> {
+        let routes = self.routes.get_or_create_owned(&[("ready", if is_ready { "true" } else { "false" })]);
+        vec![Raised::new(routes), Raised::by(self.objects.clone(), objects), Raised::by(self.pending.clone(), pending)]
+    }
+
+    pub(crate) fn count_delivery(&self, result: &'static str) {
+        self.deliveries.get_or_create(&[("result", result)]).inc();
+    }
+}

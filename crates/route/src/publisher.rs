@@ -1,0 +1,69 @@
+//! Shows how a route stands: in its status, its Events and the gauges, and at most once a second.
+
+use std::time::{Duration, Instant};
+
+use pawl_api::condition::Readiness;
+use pawl_runtime::{events::Notice, metrics::Raised, status::StatusWriter};
+
+use crate::{Route, ledger::store::Shelf, status::Standing};
+
+/// An event that is delivered within this time never shows in the status.
+const DELAY: Duration = Duration::from_millis(200);
+const LEAST_BETWEEN_WRITES: Duration = Duration::from_secs(1);
+/// A start that is over within this time does not show either, so a restart of the operator writes nothing.
+const QUIET_START: Duration = Duration::from_secs(15);
+
+#[derive(Default)]
+pub(crate) struct Publisher {
+    writer: StatusWriter,
+    /// When to show a change that there may have been.
+    show_at: Option<Instant>,
+    not_before: Option<Instant>,
+    quiet_until: Option<Instant>,
+    /// When to look again, even if nothing changes.
+    recheck_at: Option<Instant>,
+    /// The last that was logged.
+    reason: &'static str,
+    _gauges: Vec<Raised>,
+}
+
+impl Publisher {
+    /// Takes in that the route may stand otherwise.
+    pub(crate) fn touch(&mut self) {
+        self.show_at = self.show_at.or(self.not_before.max(Some(Instant::now() + DELAY)));
+    }
+
+    pub(crate) fn is_touched(&self) -> bool {
+        self.show_at.is_some()
+    }
+
+    pub(crate) fn due_at(&self) -> Option<Instant> {
+        self.show_at.or(self.recheck_at)
+    }
+
+    pub(crate) async fn publish(&mut self, Shelf { context, metrics, .. }: &Shelf, route: &Route, standing: &Standing) {
+        let (readiness, now) = (standing.readiness(), Instant::now());
+        self._gauges = metrics.show(readiness.is_ready(), standing.objects, standing.pending);
+        self.quiet_until = standing.watching.is_none().then(|| self.quiet_until.unwrap_or(now + QUIET_START));
+        (self.show_at, self.recheck_at) = (None, self.quiet_until.filter(|until| *until > now));
+        if self.recheck_at.is_some() {
+            return;
+        }
+        let Readiness { reason, message, .. } = &readiness;
+        match std::mem::replace(&mut self.reason, reason) {
+            same if same == *reason => {}
+            _ if readiness.is_ready() || ["Starting", "Suspended"].contains(reason) => {
+                tracing::info!(route = route.meta.name, reason, "{message}");
+            }
+            _ => context
+                .recorder
+                .publish(route.subject(), Notice::warning(reason, route.meta.generation.to_string(), message)),
+        }
+        let status = standing.status(route, context.kube.now().time);
+        if status != route.status {
+            self.not_before = Some(now + LEAST_BETWEEN_WRITES);
+        }
+        self.writer.write(context, route, &status).await;
+        self.recheck_at = self.writer.retry_at();
+    }
+}

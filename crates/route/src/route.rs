@@ -1,0 +1,52 @@
+//! A route's spec, checked.
+
+use pawl_api::route::{Destination, EventRouteSpec, EventRouteStatus, Scheme, ServiceEndpoint};
+use pawl_runtime::{
+    object::Object,
+    outbound::{self, Url},
+};
+
+/// An EventRoute.
+pub type Route = Object<EventRouteSpec, EventRouteStatus>;
+
+/// The entry of a signing Secret, unless the route names another.
+pub const SIGNING_KEY: &str = "secret";
+
+/// The URL that a destination's events go to. The error names the field at fault.
+pub fn endpoint_url(destination: &Destination) -> Result<Url, String> {
+    let mut url = match (&destination.url, &destination.service) {
+        (Some(url), None) => outbound::parse_url(url).map_err(|problem| format!("destination.url: {problem}"))?,
+        (None, Some(ServiceEndpoint { namespace, name, port, scheme, path })) => {
+            let (scheme, usual_port) = if *scheme == Scheme::Https { ("https", 443) } else { ("http", 80) };
+            let url = outbound::parse_url(&format!("{scheme}://{name}.{namespace}.svc:{}", port.unwrap_or(usual_port)));
+            let mut url = url.map_err(|problem| format!("destination.service: {problem}"))?;
+            url.set_path(path.as_deref().unwrap_or("/"));
+            url
+        }
+        _ => return Err("destination: give either url or service".into()),
+    };
+    if let (Some(kyma), Ok(mut segments)) = (&destination.kyma, url.path_segments_mut()) {
+        segments.pop_if_empty().extend(["v2", &kyma.manager, "event"]);
+    }
+    Ok(url)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, from_value, json};
+
+    use super::*;
+
+    fn url(destination: Value) -> String {
+        endpoint_url(&from_value(destination).unwrap()).unwrap().into()
+    }
+
+    #[test]
+    fn resolves_services_and_kymas_path() {
+        let service = json!({"namespace": "team", "name": "hook", "scheme": "https", "path": "/a b"});
+        assert_eq!(url(json!({"service": service})), "https://hook.team.svc/a%20b");
+        let (service, kyma) = (json!({"namespace": "kcp", "name": "klm", "port": 8082}), json!({"manager": "klm"}));
+        assert_eq!(url(json!({"service": service, "kyma": kyma})), "http://klm.kcp.svc:8082/v2/klm/event");
+        assert_eq!(url(json!({"url": "http://a/b/?c=d", "kyma": kyma})), "http://a/b/v2/klm/event?c=d");
+    }
+}

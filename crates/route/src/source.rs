@@ -1,0 +1,168 @@
+//! Watches one kind in one cluster for a route.
+
+use std::{collections::HashSet, sync::Arc};
+
+use pawl_api::{condition::Readiness, route::WatchedKind};
+use pawl_expr::Input;
+use pawl_runtime::{
+    Error, Kube,
+    backoff::Backoff,
+    discovery,
+    members::{Link, Reach},
+    meta::{Meta, Tag},
+    resource::{Query, Resource},
+    text::one_line,
+    watch::{self, Change},
+};
+use serde_json::Value;
+use tokio::sync::{Semaphore, mpsc};
+
+use crate::{
+    event::{ObjectKey, Version},
+    selection::{self, Selection, kind_key},
+};
+
+/// What a source tells its stream.
+pub(crate) enum News {
+    /// With whether it is selected, if `when` has a value for it.
+    Seen(ObjectKey, Version, Option<bool>),
+    Missing(ObjectKey, Arc<Resource>),
+    /// These are all the selected objects of a kind. There is no resource if the cluster no longer has the kind.
+    Listed(Arc<str>, HashSet<Tag>, Option<Arc<Resource>>),
+    /// Whether a kind is being watched.
+    Standing(Arc<str>, Readiness),
+}
+
+pub(crate) struct Source {
+    pub(crate) kind: WatchedKind,
+    pub(crate) selection: Arc<Selection>,
+    pub(crate) kube: Kube,
+    pub(crate) link: Link,
+    pub(crate) sink: mpsc::Sender<News>,
+}
+
+impl Source {
+    pub(crate) async fn run(self) {
+        let mut backoff = Backoff::default();
+        loop {
+            let WatchedKind { api_version, kind } = &self.kind;
+            match Box::pin(discovery::find(&self.kube, api_version, kind)).await {
+                Ok(served) => self.follow(served.resource.into()).await,
+                Err(error) if error.is_not_found() => Box::pin(self.report_absence()).await,
+                Err(error) => self.report_failure(&error).await,
+            }
+            backoff.wait().await;
+        }
+    }
+
+    /// A kind has no objects only if no version of its group has it. One version that is gone says nothing of them.
+    async fn report_absence(&self) {
+        let WatchedKind { api_version, kind } = &self.kind;
+        let group = api_version.split_once('/').map_or("v1".to_owned(), |(group, _)| format!("{group}/*"));
+        let advice = match discovery::find(&self.kube, &group, kind).await {
+            Ok(served) => format!("it serves it in {}", served.resource.api_version),
+            Err(error) if error.is_not_found() => {
+                self.send(News::Listed(kind_key(&self.kind), HashSet::new(), None)).await;
+                "Pawl looks out for it".to_owned()
+            }
+            Err(error) => return self.report_failure(&error).await,
+        };
+        let message = format!("the cluster has no kind {kind} in {api_version}; {advice}");
+        self.report(Readiness::not_ready("KindNotFound", message)).await;
+    }
+
+    /// Returns when the resource is no longer served.
+    async fn follow(&self, resource: Arc<Resource>) {
+        let query = Query::new((*resource).clone(), "").with_labels(&self.selection.labels);
+        let query = Query { metadata_only: self.selection.needs_only_metadata(), ..query };
+        let (selection, kind, served) = (self.selection.clone(), kind_key(&self.kind), resource.clone());
+        let api_version: Arc<str> = (*resource.api_version).into();
+        let shrink = move |meta: Meta, json: &str| {
+            let whole = selection.when.as_ref().map(|_| selection::whole(&served, json)).transpose()?;
+            Ok((
+                ObjectKey::new(&kind, &meta.namespace, &meta.name),
+                selection.version(&api_version, &meta, json)?,
+                whole,
+            ))
+        };
+        let (sink, mut changes) = mpsc::channel(4);
+        let _watch = watch::spawn(&self.kube, query, shrink, &sink, |change| change);
+        let (mut standing, mut is_failing) = (Readiness::ready("Watching", ""), false);
+        while let Some(change) = changes.recv().await {
+            match change {
+                Change::Seen((key, version, whole), _) => {
+                    let verdict = self.judge(whole).await;
+                    if let Err(error @ pawl_expr::Error::Invalid { .. }) = &verdict {
+                        standing =
+                            Readiness::stalled("InvalidSpec", format!("when: {}", one_line(&error.to_string(), 300)));
+                        self.report(standing.clone()).await;
+                    }
+                    self.send(News::Seen(key, version, verdict.ok())).await;
+                }
+                Change::Deleted((key, ..)) => self.send(News::Missing(key, resource.clone())).await,
+                Change::Listed(present) => {
+                    self.send(News::Listed(kind_key(&self.kind), present, Some(resource.clone()))).await;
+                    if !is_failing {
+                        self.report(standing.clone()).await;
+                    }
+                }
+                Change::Resumed => {
+                    is_failing = false;
+                    self.report(standing.clone()).await;
+                }
+                Change::Failed(error) if error.is_not_found() => return,
+                Change::Failed(error) => {
+                    is_failing = true;
+                    self.report_failure(&error).await;
+                }
+            }
+        }
+    }
+
+    async fn judge(&self, whole: Option<Value>) -> Result<bool, pawl_expr::Error> {
+        let (Some(when), Some(whole)) = (self.selection.when.clone(), whole) else { return Ok(true) };
+        let verdict = tokio::task::spawn_blocking(move || when.holds(&Input::new(whole)?)).await;
+        verdict.unwrap_or_else(|error| Err(pawl_expr::Error::NoValue(error.to_string())))
+    }
+
+    async fn report_failure(&self, error: &Error) {
+        self.link.doubt(error);
+        let kind = &self.kind.kind;
+        self.report(match error.code() {
+            Some(403) => Readiness::not_ready("Forbidden", format!("grant list and watch on {kind}: {error}")),
+            _ => Readiness::not_ready("WatchFailed", format!("{kind}: {error}")),
+        })
+        .await;
+    }
+
+    async fn report(&self, standing: Readiness) {
+        self.send(News::Standing(kind_key(&self.kind), standing)).await;
+    }
+
+    async fn send(&self, news: News) {
+        // The receiver only goes when this task is about to be ended.
+        let _ = self.sink.send(news).await;
+    }
+}
+
+/// The uid of the object that has this name, selected or not, however long that takes to learn.
+pub(crate) async fn look_up(link: &Link, turns: &Semaphore, resource: &Resource, key: &ObjectKey) -> Option<Tag> {
+    let (_turn, mut backoff) = (turns.acquire().await, Backoff::default());
+    // A list, so that the credential needs no `get`, and no content is sent.
+    let (namespace, name) = key.namespace_and_name();
+    let query = Query::new(resource.clone(), namespace).named(name).metadata();
+    loop {
+        if let Reach::Up(access) = link.reach() {
+            let mut found = None;
+            let visit = |meta: Meta, _: &str| {
+                found = Some(Tag::of(&meta.uid));
+                Ok(())
+            };
+            match Box::pin(access.kube.for_each(&query, visit)).await {
+                Err(error) if !error.is_not_found() => link.doubt(&error),
+                _ => return found,
+            }
+        }
+        backoff.wait().await;
+    }
+}

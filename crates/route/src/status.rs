@@ -1,0 +1,77 @@
+//! A route's status, from the reports of its streams.
+
+use jiff::Timestamp;
+use pawl_api::{
+    condition::{Readiness, State},
+    route::{DELIVERING, EventRouteStatus, WATCHING},
+};
+use pawl_runtime::{outbound, text::one_line};
+
+use crate::{Route, endpoint_url, stream::Report};
+
+/// How a route stands.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Standing {
+    /// `None` while it starts.
+    pub(crate) watching: Option<Readiness>,
+    pub(crate) delivering: Readiness,
+    pub(crate) objects: usize,
+    pub(crate) pending: usize,
+    pub(crate) oldest: Option<i64>,
+}
+
+impl Standing {
+    /// `reports` are by cluster. `halt` is why nothing can be sent, if that is so.
+    pub(crate) fn of(generation: i64, reports: &[(&str, Report)], halt: Option<Readiness>) -> Self {
+        let watching = |report: &Report| report.watching.clone().filter(|_| report.generation == generation);
+        let mut problems = reports
+            .iter()
+            .filter_map(|(cluster, report)| Some((cluster, watching(report)?)))
+            .filter(|(_, it)| !it.is_ready());
+        let watching = match problems.next() {
+            Some((cluster, first)) => {
+                let others =
+                    Some(problems.count()).filter(|count| *count > 0).map(|count| format!(" (and {count} more)"));
+                let message = format!("Cluster {cluster}{}: {}", others.unwrap_or_default(), first.message);
+                Some(Readiness { message: one_line(&message, 800), ..first })
+            }
+            None if reports.iter().any(|(_, report)| watching(report).is_none()) => None,
+            None if reports.is_empty() => Some(Readiness::ready("NoClusters", "spec.clusters selects no cluster yet")),
+            None => Some(Readiness::ready("Watching", format!("Clusters watched: {}", reports.len()))),
+        };
+        let failure = halt.or_else(|| reports.iter().find_map(|(_, report)| report.failure.clone()));
+        Self {
+            watching,
+            delivering: failure.unwrap_or_else(|| Readiness::ready("Delivering", "No event is failing")),
+            objects: reports.iter().map(|(_, report)| report.objects).sum(),
+            pending: reports.iter().map(|(_, report)| report.pending).sum(),
+            oldest: reports.iter().filter_map(|(_, report)| report.oldest).min(),
+        }
+    }
+
+    fn watching(&self) -> Readiness {
+        self.watching.clone().unwrap_or_else(|| Readiness::not_ready("Starting", "The first lists are under way"))
+    }
+
+    /// The worse of the two.
+    pub(crate) fn readiness(&self) -> Readiness {
+        match self.watching() {
+            watching if self.delivering.is_ready() || watching.state == State::Stalled => watching,
+            _ => self.delivering.clone(),
+        }
+    }
+
+    pub(crate) fn status(&self, route: &Route, now: Timestamp) -> EventRouteStatus {
+        let (earlier, generation) = (&route.status.conditions, route.meta.generation);
+        let mut conditions = self.readiness().conditions(earlier, generation, now);
+        conditions.0.push(self.watching().condition(WATCHING, earlier, generation, now));
+        conditions.0.push(self.delivering.condition(DELIVERING, earlier, generation, now));
+        EventRouteStatus {
+            observed_generation: generation,
+            endpoint: endpoint_url(&route.spec.destination).map(|url| outbound::shown(&url)).unwrap_or_default(),
+            pending: self.pending.try_into().unwrap_or(i64::MAX),
+            oldest_pending_time: self.oldest.and_then(|it| Timestamp::from_second(it).ok()).map(|it| it.to_string()),
+            conditions,
+        }
+    }
+}

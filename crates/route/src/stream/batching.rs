@@ -1,0 +1,58 @@
+//! When to write a ledger: at once for a change that comes alone, and in batches for a burst.
+
+use std::time::{Duration, Instant};
+
+/// The most events that one write marks.
+pub(super) const LARGEST_BATCH: usize = 1000;
+/// This many are worth a write at any time. While as many wait for the endpoint, further changes merge unmarked.
+const FULL_BATCH: usize = 500;
+const PAUSE_PER_EVENT: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+/// How long an acceptance waits for a write that is needed anyway. A crash meanwhile costs a resend.
+const LONGEST_UNSAVED: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub(super) struct Batching {
+    gather_until: Option<Instant>,
+    save_by: Option<Instant>,
+}
+
+/// How many of the `due` events to mark, while `untried` ones wait for the endpoint.
+pub(super) fn markable(due: usize, untried: usize) -> usize {
+    if untried < FULL_BATCH { due.min(LARGEST_BATCH) } else { 0 }
+}
+
+impl Batching {
+    /// When the next write is due.
+    pub(super) fn next_write(&mut self, markable: usize, is_unsaved: bool, now: Instant) -> Option<Instant> {
+        self.save_by = is_unsaved.then(|| self.save_by.unwrap_or(now + LONGEST_UNSAVED));
+        match markable {
+            0 => self.save_by,
+            FULL_BATCH.. => Some(now),
+            _ => Some(self.gather_until.unwrap_or(now)),
+        }
+    }
+
+    /// More than one event in a write shows that changes come faster than writes.
+    pub(super) fn wrote(&mut self, marked: usize, now: Instant) {
+        let pause = PAUSE_PER_EVENT.saturating_mul(marked.saturating_sub(1).try_into().unwrap_or(u32::MAX));
+        *self = Self { gather_until: Some(now + pause.min(LONGEST_PAUSE)), save_by: None };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lone_change_does_not_wait_and_a_burst_gathers() {
+        let (mut batching, now) = (Batching::default(), Instant::now());
+        batching.wrote(1, now);
+        assert_eq!(batching.next_write(1, true, now), Some(now));
+        batching.wrote(40, now);
+        assert_eq!(batching.next_write(0, false, now), None);
+        assert_eq!(batching.next_write(1, true, now), Some(now + LONGEST_PAUSE));
+        assert_eq!(batching.next_write(FULL_BATCH, true, now), Some(now));
+        assert_eq!(batching.next_write(0, true, now + LONGEST_PAUSE), Some(now + LONGEST_UNSAVED));
+    }
+}

@@ -1,0 +1,128 @@
+//! `--member-secret-selector`: keeps a MemberCluster for each selected Secret of one namespace.
+
+use std::{sync::Arc, time::Duration};
+
+use pawl_api::{
+    annotations::{GENERATED, TENANT},
+    member::MemberClusterSpec,
+    secret::{SecretKeyRef, SecretRef},
+};
+use serde_json::{Value, json};
+
+use super::{Member, kubeconfig::KEYS};
+use crate::{
+    Context, Error,
+    backoff::Backoff,
+    client::{Patch, Provided},
+    meta::{Meta, Strings},
+    mirror::{Mirror, View},
+    resource::{Query, Resource},
+    secrets::Secret,
+    task::Task,
+};
+
+const KYMA_RUNTIME_ID: &str = "kyma-project.io/runtime-id";
+
+/// A selected Secret.
+struct Source {
+    labels: Strings,
+    spec: MemberClusterSpec,
+    /// Cluster API gives a cluster's CA Secrets the same label as its kubeconfig.
+    has_kubeconfig: bool,
+}
+
+enum Step {
+    Create(Value),
+    Update(Arc<Member>, Arc<Source>),
+    Delete(Arc<Member>),
+}
+
+fn shrink(meta: Meta, json: &str) -> serde_json::Result<Source> {
+    let secret = SecretRef { namespace: meta.namespace.clone(), name: meta.name.clone() };
+    let spec = MemberClusterSpec {
+        kubeconfig_secret_ref: SecretKeyRef { secret, key: None },
+        runtime_id: meta.labels.get(KYMA_RUNTIME_ID).filter(|it| !it.is_empty()).cloned(),
+        tenant: meta.annotation(TENANT).filter(|it| !it.is_empty()).map(str::to_owned),
+    };
+    Ok(Source { labels: meta.labels.clone(), spec, has_kubeconfig: Secret::parse(meta, json)?.require(&KEYS).is_ok() })
+}
+
+pub(super) fn spawn(context: &Context, mut members: Mirror<Member>, namespace: &str, selector: &str) -> Task {
+    let query = Query::new(Resource::SECRETS, namespace).with_labels(selector);
+    let (mut sources, context, namespace) =
+        (Mirror::start(&context.kube, query, shrink), context.clone(), namespace.to_owned());
+    Task::spawn(async move {
+        let mut backoff = Backoff::default();
+        loop {
+            let (steps, mut has_failed) = (plan(&namespace, &sources.view(), &members.view()), false);
+            for step in steps.iter().filter(|_| !context.dry_run) {
+                let Err((member, error)) = carry_out(&context, step).await else { continue };
+                if backoff.failures() == 0 && !error.is_passing() {
+                    tracing::warn!(member, %error, "cannot make a MemberCluster match its Secret; retrying");
+                }
+                has_failed = true;
+            }
+            backoff = if has_failed { backoff } else { Backoff::default() };
+            tokio::select! {
+                () = sources.changed() => {}
+                () = members.changed() => {}
+                () = backoff.wait(), if has_failed => {}
+            }
+            // Lets the watch bring the writes that were just made.
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    })
+}
+
+fn plan(namespace: &str, sources: &View<Source>, members: &View<Member>) -> Vec<Step> {
+    if !sources.is_listed || !members.is_listed {
+        return Vec::new();
+    }
+    let secret = |spec: &MemberClusterSpec| spec.kubeconfig_secret_ref.secret.clone();
+    let here: Vec<_> =
+        members.iter().map(|it| (it, secret(&it.spec))).filter(|(_, it)| it.namespace == namespace).collect();
+    let generated = here.iter().filter(|(it, _)| it.meta.annotation(GENERATED).is_some() && !it.is_deleting());
+    let upkeep = generated.filter_map(|&(member, ref secret)| match sources.get(&secret.name) {
+        None => Some(Step::Delete(member.clone())),
+        Some(source) if source.spec == member.spec && source.labels == member.meta.labels => None,
+        Some(source) => Some(Step::Update(member.clone(), source.clone())),
+    });
+    let creations = sources.iter().filter(|source| source.has_kubeconfig).filter_map(|source| {
+        let secret = &source.spec.kubeconfig_secret_ref.secret;
+        if here.iter().any(|(_, it)| it == secret) {
+            return None;
+        }
+        let name = if members.get(&secret.name).is_none() {
+            secret.name.clone()
+        } else {
+            format!("{}.{namespace}", secret.name)
+        };
+        let metadata = json!({"name": name, "labels": source.labels, "annotations": {GENERATED: "true"}});
+        let Resource { api_version, kind, .. } = Member::RESOURCE;
+        Some(Step::Create(json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": source.spec})))
+    });
+    upkeep.chain(creations).collect()
+}
+
+async fn carry_out<'a>(Context { kube, .. }: &Context, step: &'a Step) -> Result<(), (&'a str, Error)> {
+    let (name, outcome) = match step {
+        Step::Create(manifest) => {
+            let name = manifest.pointer("/metadata/name").and_then(Value::as_str).unwrap_or_default();
+            (name, kube.create(&Member::RESOURCE.collection(""), manifest).await.map(|_| "created"))
+        }
+        Step::Update(member, source) => {
+            let patch = Patch::Json(vec![
+                json!({"op": "test", "path": "/metadata/uid", "value": member.meta.uid}),
+                json!({"op": "add", "path": "/metadata/labels", "value": source.labels}),
+                json!({"op": "add", "path": "/spec", "value": source.spec}),
+            ]);
+            (&*member.meta.name, kube.patch(&member.path(), &patch).await.map(|_| "updated"))
+        }
+        Step::Delete(member) => {
+            (&*member.meta.name, kube.delete(&member.path(), Provided::Uid(&member.meta.uid)).await.map(|()| "deleted"))
+        }
+    };
+    outcome
+        .map(|done| tracing::info!(member = name, "{done} a MemberCluster after its Secret"))
+        .map_err(|it| (name, it))
+}

@@ -1,0 +1,257 @@
+//! The connection to one cluster: it follows the kubeconfig, probes the API server, and keeps the member's status.
+
+use std::{
+    sync::{Arc, Weak},
+    time::{Duration, Instant},
+};
+
+use kube::{Config, config::KubeConfigOptions};
+use pawl_api::{condition::Readiness, member::MemberClusterStatus};
+use tokio::sync::{Notify, watch};
+
+use super::{Member, Members, Settings, kubeconfig};
+use crate::{
+    Context, Error, Kube,
+    backoff::Backoff,
+    connect,
+    metrics::Raised,
+    mirror::Mirror,
+    secrets::{self, Followed},
+    status::StatusWriter,
+    task::{self, Task, sleep_until},
+};
+
+/// A watch on a cluster that has vanished stays silent for minutes, so only a probe notices.
+const PROBE_PERIOD: Duration = Duration::from_secs(30);
+const PROBE_DEADLINE: Duration = Duration::from_secs(10);
+
+/// The way into a cluster.
+pub struct Access {
+    /// Its API server.
+    pub kube: Kube,
+    /// A member's kubeconfig, reduced to its checked context.
+    pub kubeconfig: Option<String>,
+}
+
+/// Whether a cluster can be reached.
+#[derive(Clone)]
+pub enum Reach {
+    /// It is not known yet.
+    Unknown,
+    /// It can. New credentials make a new `Access`.
+    Up(Arc<Access>),
+    /// It cannot, for this reason.
+    Down(Readiness),
+}
+
+impl PartialEq for Reach {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Unknown, Self::Unknown) => true,
+            (Self::Up(this), Self::Up(that)) => Arc::ptr_eq(this, that),
+            (Self::Down(this), Self::Down(that)) => this == that,
+            _ => false,
+        }
+    }
+}
+
+/// A hold on the connection to one cluster.
+#[derive(Clone)]
+pub struct Link {
+    reach: watch::Receiver<Reach>,
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    reach: watch::Sender<Reach>,
+    doubt: Arc<Notify>,
+    _keeper: Option<Task>,
+}
+
+/// A link that does not keep the connection open.
+pub(super) struct Unused(Weak<Shared>);
+
+impl Unused {
+    pub(super) fn upgrade(&self) -> Option<Link> {
+        self.0.upgrade().map(Link::new)
+    }
+}
+
+impl PartialEq for Link {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.shared, &other.shared)
+    }
+}
+
+impl Link {
+    fn new(shared: Arc<Shared>) -> Self {
+        Self { reach: shared.reach.subscribe(), shared }
+    }
+
+    pub(super) fn local(kube: &Kube) -> Self {
+        let reach = watch::Sender::new(Reach::Up(Access { kube: kube.clone(), kubeconfig: None }.into()));
+        Self::new(Shared { reach, doubt: Arc::default(), _keeper: None }.into())
+    }
+
+    pub(super) fn start(members: &Members, member: Arc<Member>) -> Self {
+        let (reach, doubt) = (watch::Sender::new(Reach::Unknown), Arc::<Notify>::default());
+        let keeper = Keeper {
+            context: members.context.clone(),
+            settings: members.settings.clone(),
+            members: members.all.clone(),
+            member,
+            reach: reach.clone(),
+            doubt: doubt.clone(),
+            writer: StatusWriter::default(),
+            server: String::new(),
+            standing: None,
+        };
+        Self::new(Shared { reach, doubt, _keeper: Some(Task::spawn(keeper.run())) }.into())
+    }
+
+    pub(super) fn downgrade(&self) -> Unused {
+        Unused(Arc::downgrade(&self.shared))
+    }
+
+    /// Whether the cluster can be reached now.
+    pub fn reach(&self) -> Reach {
+        self.reach.borrow().clone()
+    }
+
+    /// Returns when that has changed.
+    pub async fn changed(&mut self) {
+        task::changed(&mut self.reach).await;
+    }
+
+    /// Tells of a failed call, so that the cluster is probed at once if that is what the error calls for.
+    pub fn doubt(&self, error: &Error) {
+        if matches!(error, Error::Unreachable(_) | Error::Refused { code: 401, .. }) {
+            self.shared.doubt.notify_one();
+        }
+    }
+}
+
+struct Keeper {
+    context: Context,
+    settings: Arc<Settings>,
+    members: Mirror<Member>,
+    member: Arc<Member>,
+    reach: watch::Sender<Reach>,
+    doubt: Arc<Notify>,
+    writer: StatusWriter,
+    server: String,
+    standing: Option<(Readiness, Raised)>,
+}
+
+impl Keeper {
+    async fn run(mut self) {
+        loop {
+            let reference = self.member.spec.kubeconfig_secret_ref.clone();
+            let mut secret = self.follow();
+            while self.member.spec.kubeconfig_secret_ref == reference {
+                Box::pin(self.serve(&mut secret)).await;
+            }
+        }
+    }
+
+    fn follow(&self) -> Result<Followed, Readiness> {
+        if *self.member.meta.name == *self.settings.local_name {
+            let message = "The local cluster has this name; rename the member, or pass another --cluster-name";
+            return Err(Readiness::stalled("NameTaken", message));
+        }
+        self.settings.secret_namespaces.follow(&self.context.kube, &self.member.spec.kubeconfig_secret_ref.secret)
+    }
+
+    /// The kubeconfig's text. `None` while the Secret is awaited.
+    fn kubeconfig(&self, secret: &Result<Followed, Readiness>) -> Option<Result<String, Readiness>> {
+        let secret = secret.as_ref().map_or_else(|refusal| Some(Err(refusal.clone())), Followed::current)?;
+        let keys = self.member.spec.kubeconfig_secret_ref.key.as_deref().map_or(kubeconfig::KEYS.into(), |it| vec![it]);
+        Some(secret.and_then(|secret| secret.require(&keys).map(str::to_owned)))
+    }
+
+    /// Probes with the present kubeconfig, until there is another.
+    async fn serve(&mut self, secret: &mut Result<Followed, Readiness>) {
+        let (reference, text) = (self.member.spec.kubeconfig_secret_ref.clone(), self.kubeconfig(secret));
+        let (mut access, mut backoff, mut probe_at) = (None, Backoff::default(), Some(Instant::now()));
+        self.server.clear();
+        while self.member.spec.kubeconfig_secret_ref == reference && self.kubeconfig(secret) == text {
+            if let (Some(text), Some(_)) = (&text, probe_at.take_if(|at| *at <= Instant::now())) {
+                let outcome = self.probe(text, &mut access).await;
+                backoff = if outcome.is_ok() { Backoff::default() } else { backoff };
+                probe_at = Some(Instant::now() + if outcome.is_ok() { PROBE_PERIOD } else { backoff.fail() });
+                self.publish(outcome);
+            }
+            self.write_status().await;
+            tokio::select! {
+                () = self.members.changed() => {
+                    let latest = self.members.get(&self.member.meta.name);
+                    self.member = latest.filter(|it| it.meta.uid == self.member.meta.uid).unwrap_or(self.member.clone());
+                }
+                () = secrets::changed(secret.as_mut().ok()) => {}
+                () = self.doubt.notified(), if backoff.failures() == 0 => probe_at = Some(Instant::now()),
+                () = sleep_until(probe_at.into_iter().chain(self.writer.retry_at()).min()) => {}
+            }
+        }
+    }
+
+    async fn probe(
+        &mut self,
+        text: &Result<String, Readiness>,
+        access: &mut Option<Arc<Access>>,
+    ) -> Result<Arc<Access>, Readiness> {
+        let access = match access {
+            Some(access) => access,
+            None => access.insert(self.connect(text.as_ref().map_err(Clone::clone)?).await?.into()),
+        };
+        // Unlike /version, this needs a credential, but no rights.
+        let late = |_| Error::Unreachable(format!("no answer within {}s", PROBE_DEADLINE.as_secs()));
+        match tokio::time::timeout(PROBE_DEADLINE, access.kube.get("/api")).await.map_err(late).flatten() {
+            Ok(_) | Err(Error::Refused { code: 429, .. }) => Ok(access.clone()),
+            Err(Error::Refused { code: code @ (401 | 403), .. }) => {
+                let message = format!("The cluster refuses the kubeconfig's credential (HTTP {code}); renew it");
+                Err(Readiness::not_ready("Unauthorized", message))
+            }
+            Err(error) => Err(Readiness::not_ready("Unreachable", format!("Pawl is retrying: {error}"))),
+        }
+    }
+
+    async fn connect(&mut self, text: &str) -> Result<Access, Readiness> {
+        let kubeconfig::Checked { kubeconfig, text, server } = kubeconfig::check(text, &self.settings.allowed)?;
+        self.server = server;
+        let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
+        let config = config.map_err(|_| kubeconfig::invalid("has a certificate, file or proxy that cannot be read"))?;
+        // A credential plugin, if one is allowed, blocks.
+        let built = tokio::task::spawn_blocking(|| connect::build(config)).await.map_err(|it| it.to_string()).flatten();
+        let client = built.map_err(|problem| Readiness::not_ready("InvalidKubeconfig", format!("Pawl {problem}")))?;
+        let mut kube = Kube::new(client.clone(), client, self.context.kube.metrics.clone());
+        kube.member = Some(self.member.meta.name.as_str().into());
+        Ok(Access { kube, kubeconfig: Some(text) })
+    }
+
+    fn publish(&mut self, outcome: Result<Arc<Access>, Readiness>) {
+        let readiness =
+            outcome.clone().err().unwrap_or_else(|| Readiness::ready("Reachable", "Its API server answers"));
+        // The words of a network error vary from try to try, and each new text would be a write.
+        let is_same =
+            |old: &Readiness| *old == readiness || (old.reason, readiness.reason) == ("Unreachable", "Unreachable");
+        if self.standing.as_ref().is_none_or(|(old, _)| !is_same(old)) {
+            let (cluster, Readiness { reason, message, .. }) = (&self.member.meta.name, &readiness);
+            match readiness.is_ready() {
+                true => tracing::info!(cluster, server = self.server, "the member is reachable"),
+                false => tracing::warn!(cluster, reason, "{message}"),
+            }
+            self.standing = Some((readiness.clone(), self.context.kube.metrics.member(reason)));
+        } else if outcome.is_err() {
+            return;
+        }
+        task::update(&self.reach, outcome.map_or_else(Reach::Down, Reach::Up));
+    }
+
+    async fn write_status(&mut self) {
+        let Some((readiness, _)) = &self.standing else { return };
+        let (generation, earlier) = (self.member.meta.generation, &self.member.status);
+        let conditions = readiness.conditions(&earlier.conditions, generation, self.context.kube.now().time);
+        let status = MemberClusterStatus { observed_generation: generation, server: self.server.clone(), conditions };
+        self.writer.write(&self.context, &self.member, &status).await;
+    }
+}

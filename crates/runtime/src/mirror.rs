@@ -1,0 +1,103 @@
+//! A watch whose objects are kept, for any number of readers.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use tokio::sync::{mpsc, watch};
+
+use crate::{
+    Error, Kube,
+    meta::{Meta, Tag},
+    resource::Query,
+    task::{self, Task},
+    watch::Change,
+};
+
+/// The objects of a query. The watch ends with the last clone.
+pub struct Mirror<T> {
+    view: watch::Receiver<View<T>>,
+    _tasks: Arc<[Task; 2]>,
+}
+
+/// What a mirror shows.
+pub struct View<T> {
+    /// By name; the query is for one namespace, or of a kind that has none.
+    objects: BTreeMap<Box<str>, (Tag, Arc<T>)>,
+    /// Whether a list has been complete. Until then, an object that is not here may exist.
+    pub is_listed: bool,
+    /// Why the watch does not work at present.
+    pub trouble: Option<Error>,
+}
+
+impl<T> View<T> {
+    /// The object with this name.
+    pub fn get(&self, name: &str) -> Option<&Arc<T>> {
+        self.objects.get(name).map(|(_, object)| object)
+    }
+
+    /// All, in the order of their names.
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<T>> {
+        self.objects.values().map(|(_, object)| object)
+    }
+
+    /// Whether it has been listed, or cannot be until someone acts.
+    pub fn is_answered(&self) -> bool {
+        self.is_listed || self.trouble.as_ref().is_some_and(|error| !error.is_passing())
+    }
+
+    fn apply(&mut self, change: Change<(Box<str>, Tag, T)>) {
+        match change {
+            Change::Seen((name, uid, object), _) => drop(self.objects.insert(name, (uid, object.into()))),
+            Change::Deleted((name, ..)) => drop(self.objects.remove(&name)),
+            Change::Listed(present) => {
+                self.objects.retain(|_, (uid, _)| present.contains(uid));
+                self.is_listed = true;
+            }
+            Change::Failed(error) => self.trouble = Some(error),
+            Change::Resumed => self.trouble = None,
+        }
+    }
+}
+
+impl<T: Send + Sync + 'static> Mirror<T> {
+    /// Starts to watch. `shrink` turns an object's metadata and JSON into what is kept.
+    pub fn start(
+        kube: &Kube,
+        query: Query,
+        shrink: impl Fn(Meta, &str) -> serde_json::Result<T> + Send + Sync + 'static,
+    ) -> Self {
+        let (sink, mut changes) = mpsc::channel(16);
+        let keyed =
+            move |meta: Meta, json: &str| Ok((meta.name.as_str().into(), Tag::of(&meta.uid), shrink(meta, json)?));
+        let watch = crate::watch::spawn(kube, query, keyed, &sink, |change| change);
+        let (sender, view) = watch::channel(View { objects: BTreeMap::new(), is_listed: false, trouble: None });
+        let keeper = Task::spawn(async move {
+            while let Some(change) = changes.recv().await {
+                sender.send_modify(|view| view.apply(change));
+            }
+        });
+        Self { view, _tasks: Arc::new([watch, keeper]) }
+    }
+}
+
+impl<T> Mirror<T> {
+    /// What it shows now. The guard must not be held while waiting.
+    pub fn view(&self) -> watch::Ref<'_, View<T>> {
+        self.view.borrow()
+    }
+
+    /// The object with this name.
+    pub fn get(&self, name: &str) -> Option<Arc<T>> {
+        self.view().get(name).cloned()
+    }
+
+    /// Returns when it has changed since this last returned.
+    pub async fn changed(&mut self) {
+        task::changed(&mut self.view).await;
+    }
+}
+
+impl<T> Clone for Mirror<T> {
+    fn clone(&self) -> Self {
+        Self { view: self.view.clone(), _tasks: self._tasks.clone() }
+    }
+}

@@ -1,0 +1,126 @@
+//! `pawl listen`: a receiver for trying a route out.
+
+mod receive;
+mod tls;
+
+use std::{
+    future::IntoFuture,
+    net::{Ipv4Addr, SocketAddr},
+    path::{Path, PathBuf},
+    process::ExitCode,
+    sync::Arc,
+};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use pawl_route::{Route, SIGNING_KEY, endpoint_url, wire::Signer};
+use pawl_runtime::{
+    meta::Meta,
+    metrics::Metrics,
+    outbound::{self, Url},
+    secrets::Followed,
+    task::Latch,
+};
+use receive::{Keys, Receiver};
+use tokio::net::TcpListener;
+
+use crate::{cluster::ClusterArgs, output::Format, signals};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Take the port, the path and the signing secret from this EventRoute
+    #[arg(long, value_name = "NAME")]
+    route: Option<String>,
+    /// Where to listen [default: the route's port, else 127.0.0.1:8080]
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<SocketAddr>,
+    /// Answer 404 on any other path [default: the route's, else any path will do]
+    #[arg(long, conflicts_with = "route")]
+    path: Option<String>,
+    /// Accept only events that are signed with the whsec_ secret in this file
+    #[arg(long, value_name = "FILE")]
+    signing_secret_file: Option<PathBuf>,
+    /// Serve https with the certificate chain in this PEM file
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's key
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// Print each event whole; json takes one line for each
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let interrupted = signals::interrupted()?;
+    let tls = args
+        .tls_cert
+        .as_deref()
+        .zip(args.tls_key.as_deref())
+        .map(|(cert, key)| tls::acceptor(cert, key))
+        .transpose()?;
+    let (mut address, mut path) = (SocketAddr::from((Ipv4Addr::LOCALHOST, 8080)), args.path.clone());
+    ensure!(path.as_ref().is_none_or(|it| it.starts_with('/')), "--path must start with a slash");
+    let mut keys = args.signing_secret_file.as_deref().map(read_keys).transpose()?;
+    if let Some(name) = &args.route {
+        let url = consult_route(name, &args.cluster, &mut keys).await?;
+        if (url.scheme() == "https") != tls.is_some() && args.listen.is_none() {
+            let advice = "pass --tls-cert and --tls-key only for https, or --listen if a proxy is in between";
+            bail!("the route sends to {}; {advice}", outbound::shown(&url));
+        }
+        (address, path) = (address_for(&url), Some(url.path().to_owned()));
+    }
+    let address = args.listen.unwrap_or(address);
+    let listener = TcpListener::bind(address).await;
+    let listener = listener.with_context(|| format!("cannot listen on {address}; choose another with --listen"))?;
+    let (scheme, checked) =
+        (if tls.is_some() { "https" } else { "http" }, if keys.is_some() { "are" } else { "are not" });
+    let place = format!("{scheme}://{}{}", listener.local_addr()?, path.as_deref().unwrap_or_default());
+    eprintln!("Listening on {place}; signatures {checked} verified");
+
+    let output_closed = Latch::default();
+    let router =
+        receive::router(Arc::new(Receiver { path, keys, format: args.output, output_closed: output_closed.clone() }));
+    let serve = async {
+        match tls {
+            Some(acceptor) => axum::serve(tls::Listener::new(listener, acceptor), router).into_future().await,
+            None => axum::serve(listener, router).into_future().await,
+        }
+    };
+    tokio::select! {
+        _ = serve => {}
+        _ = interrupted => {}
+        () = output_closed.wait() => {}
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn read_keys(file: &Path) -> Result<Keys> {
+    let text = crate::input::read_short(file)?;
+    Ok(Keys::Fixed(Signer::parse(&text).map_err(|problem| anyhow!("{} cannot be used: {problem}", file.display()))?))
+}
+
+/// The route's URL. Its signing Secret becomes `keys`, unless there are some.
+async fn consult_route(name: &str, cluster: &ClusterArgs, keys: &mut Option<Keys>) -> Result<Url> {
+    let kube = cluster.connect(Metrics::default()).await?.kube;
+    let reply = kube.get(&Route::RESOURCE.object("", name)).await;
+    let reply =
+        reply.with_context(|| format!("cannot read the EventRoute {name}; `kubectl get eventroutes` lists them"))?;
+    let destination = Route::parse(Meta::of(&reply.json)?, &reply.json)?.spec.destination;
+    if let Some(reference) = destination.signing_secret_ref.as_ref().filter(|_| keys.is_none()) {
+        let mut secret = Followed::start(&kube, &reference.secret);
+        // Whatever is wrong with it shows below.
+        let _ = secret.answer().await;
+        let followed = keys.insert(Keys::Followed(secret, reference.key.as_deref().unwrap_or(SIGNING_KEY).into()));
+        followed.signer().map_err(|problem| anyhow!("{problem}. Or pass --signing-secret-file"))?;
+    }
+    endpoint_url(&destination).map_err(|problem| anyhow!("the route is not valid: {problem}"))
+}
+
+/// The URL's port, on every address unless the URL names this machine's loopback.
+fn address_for(url: &Url) -> SocketAddr {
+    let loopback = outbound::address_of(url).filter(|it| it.is_loopback());
+    let loopback = loopback.or((url.host_str() == Some("localhost")).then_some(Ipv4Addr::LOCALHOST.into()));
+    SocketAddr::new(loopback.unwrap_or(Ipv4Addr::UNSPECIFIED.into()), url.port_or_known_default().unwrap_or_default())
+}

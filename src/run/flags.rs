@@ -1,0 +1,170 @@
+//! The flags of `pawl run`.
+
+use std::{
+    net::{IpAddr, SocketAddr},
+    time::Duration,
+};
+
+use anyhow::{Result, bail, ensure};
+use clap::builder::BoolishValueParser;
+use pawl_api::{duration, names::is_valid_name, selector::Selector};
+use pawl_runtime::{
+    members::{self, Unsafe},
+    secrets::SecretNamespaces,
+};
+
+use crate::{
+    cluster::{self, ClusterArgs},
+    logging::LogArgs,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where to serve /metrics, /healthz and /readyz
+    #[arg(long, env = "PAWL_LISTEN", default_value = "0.0.0.0:9090", value_name = "ADDR")]
+    pub listen: SocketAddr,
+    /// Where Pawl keeps its key and its ledgers [default: the pod's own namespace, else pawl-system]
+    #[arg(long, env = "PAWL_OPERATOR_NAMESPACE", value_name = "NAME", value_parser = cluster::namespace)]
+    pub operator_namespace: Option<String>,
+    /// Serve only these namespaces, with Roles and the reload controller alone [default: all]
+    #[arg(long, env = "PAWL_NAMESPACES", value_name = "NAME,...", value_delimiter = ',', value_parser = cluster::namespace)]
+    pub namespaces: Vec<String>,
+    /// Log what would be done, and write nothing
+    #[arg(long, env = "PAWL_DRY_RUN", switch = ())]
+    pub dry_run: Option<bool>,
+    /// Run the reload controller [default: all run, unless an --enable flag is true]
+    #[arg(long, env = "PAWL_ENABLE_RELOAD_CONTROLLER", switch = ())]
+    enable_reload_controller: Option<bool>,
+    /// Run the gate controller
+    #[arg(long, env = "PAWL_ENABLE_GATE_CONTROLLER", switch = ())]
+    enable_gate_controller: Option<bool>,
+    /// Run the route controller
+    #[arg(long, env = "PAWL_ENABLE_ROUTE_CONTROLLER", switch = ())]
+    enable_route_controller: Option<bool>,
+    #[command(flatten)]
+    reload: ReloadArgs,
+    #[command(flatten)]
+    pub fleet: FleetArgs,
+    #[command(flatten)]
+    pub cluster: ClusterArgs,
+    #[command(flatten)]
+    pub log: LogArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Reload")]
+struct ReloadArgs {
+    /// How long data must stay unchanged before a restart; further changes delay it tenfold at most
+    #[arg(long, env = "PAWL_SETTLE", default_value = "1s", value_name = "DURATION", value_parser = duration::parse)]
+    settle: Duration,
+    /// Warn and slow down after this many restarts of a workload in ten minutes; 0 is off
+    #[arg(long, env = "PAWL_FLAP_LIMIT", default_value_t = 5, value_name = "N")]
+    flap_limit: u8,
+    /// Queue restarts while this many rollouts run; 0 is unlimited
+    #[arg(long, env = "PAWL_MAX_CONCURRENT_ROLLOUTS", default_value_t = 0, value_name = "N")]
+    max_concurrent_rollouts: usize,
+    /// Warn about a rollout that takes longer, and give its place to the next
+    #[arg(long, env = "PAWL_ROLLOUT_TIMEOUT", default_value = "10m", value_name = "DURATION", value_parser = positive)]
+    rollout_timeout: Duration,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Routes, members and tenants")]
+pub struct FleetArgs {
+    /// What this cluster is called in events
+    #[arg(long, env = "PAWL_CLUSTER_NAME", default_value = "hub", value_name = "NAME", value_parser = cluster_name)]
+    cluster_name: String,
+    /// Where the tenants' storage credentials are
+    #[arg(long, env = "PAWL_STORAGE_NAMESPACE", default_value = "pawl-storage", value_name = "NAME", value_parser = cluster::namespace)]
+    pub storage_namespace: String,
+    /// Where else than in those two namespaces a resource may refer to a Secret
+    #[arg(long, env = "PAWL_SECRET_NAMESPACES", value_name = "NAME,...", value_delimiter = ',', value_parser = cluster::namespace)]
+    secret_namespaces: Vec<String>,
+    /// Make a MemberCluster of each kubeconfig Secret with these labels, in the namespaces that are allowed
+    #[arg(long, env = "PAWL_MEMBER_SECRET_SELECTOR", value_name = "SELECTOR", value_parser = narrow_selector)]
+    member_secret_selector: Option<String>,
+    /// Let members' kubeconfigs use any of: exec, auth-provider, file-paths, proxy-url, insecure-skip-tls-verify
+    #[arg(long, env = "PAWL_MEMBER_KUBECONFIG_ALLOW", value_name = "WHAT,...", value_delimiter = ',')]
+    member_kubeconfig_allow: Vec<Unsafe>,
+    /// Give an endpoint's name this address, as for a Service when Pawl runs outside the cluster
+    #[arg(long, env = "PAWL_RESOLVE", value_name = "NAME=IP,...", value_delimiter = ',', value_parser = name_and_address)]
+    pub resolve: Vec<(String, IpAddr)>,
+}
+
+/// A flag that is given bare, or as `=true` or `=false`.
+trait Switch {
+    fn switch(self, _: ()) -> Self;
+}
+
+impl Switch for clap::Arg {
+    fn switch(self, (): ()) -> Self {
+        let takes_value = self.action(clap::ArgAction::Set).value_name("BOOL").value_parser(BoolishValueParser::new());
+        let optional = takes_value.num_args(0..=1).require_equals(true).default_missing_value("true");
+        optional.hide_possible_values(true)
+    }
+}
+
+fn positive(text: &str) -> Result<Duration, String> {
+    Some(duration::parse(text)?).filter(|it| !it.is_zero()).ok_or("it must be longer than 0".into())
+}
+
+fn cluster_name(text: &str) -> Result<String, String> {
+    is_valid_name(text).then(|| text.to_owned()).ok_or("write lower-case letters, digits, dashes and dots".into())
+}
+
+fn name_and_address(text: &str) -> Result<(String, IpAddr), String> {
+    let parsed = text.split_once('=').and_then(|(name, address)| Some((name.to_lowercase(), address.parse().ok()?)));
+    parsed.ok_or("write a name and an IP address, such as hook.billing.svc=127.0.0.1".into())
+}
+
+fn narrow_selector(text: &str) -> Result<String, String> {
+    let selector = text.parse::<Selector>()?.to_string();
+    Some(selector).filter(|it| !it.is_empty()).ok_or("it must not be empty: that would select every Secret".into())
+}
+
+/// The controllers that run.
+#[derive(Clone, Copy)]
+pub struct Enabled {
+    pub reload: bool,
+    pub gate: bool,
+    pub route: bool,
+}
+
+impl Args {
+    pub fn enabled(&self) -> Result<Enabled> {
+        let cluster_wide = [("gate", self.enable_gate_controller), ("route", self.enable_route_controller)];
+        let asked_for = cluster_wide.iter().find(|(_, flag)| *flag == Some(true));
+        if let Some((name, _)) = asked_for.filter(|_| !self.namespaces.is_empty()) {
+            bail!("the {name} controller is cluster-wide; drop --namespaces or --enable-{name}-controller");
+        }
+        let by_default = asked_for.is_none() && self.enable_reload_controller != Some(true);
+        let reload = self.enable_reload_controller.unwrap_or(by_default);
+        let others = cluster_wide.map(|(_, flag)| flag.unwrap_or(by_default && self.namespaces.is_empty()));
+        ensure!(reload || others.contains(&true), "every controller is switched off; enable one");
+        let [gate, route] = others;
+        Ok(Enabled { reload, gate, route })
+    }
+
+    pub fn reload_settings(&self) -> pawl_reload::Settings {
+        let ReloadArgs { settle, flap_limit, max_concurrent_rollouts, rollout_timeout } = self.reload;
+        let (namespaces, flap_limit) = (self.namespaces.clone(), flap_limit.into());
+        pawl_reload::Settings { namespaces, settle, flap_limit, max_concurrent_rollouts, rollout_timeout }
+    }
+}
+
+impl FleetArgs {
+    /// `home` is the operator's namespace.
+    pub fn member_settings(&self, home: &str) -> Result<members::Settings> {
+        ensure!(self.storage_namespace != home, "--storage-namespace must not be the operator's namespace, {home}");
+        let mut namespaces = vec![home.to_owned(), self.storage_namespace.clone()];
+        for namespace in &self.secret_namespaces {
+            namespaces.extend((!namespaces.contains(namespace)).then(|| namespace.clone()));
+        }
+        Ok(members::Settings {
+            local_name: self.cluster_name.as_str().into(),
+            secret_namespaces: SecretNamespaces(namespaces.into()),
+            allowed: self.member_kubeconfig_allow.clone(),
+            secret_selector: self.member_secret_selector.clone(),
+        })
+    }
+}

@@ -10,6 +10,7 @@ mod logging;
 mod output;
 mod run;
 mod signals;
+mod tenant;
 mod wait;
 
 use std::process::ExitCode;
@@ -32,6 +33,9 @@ enum Command {
     Wait(wait::Args),
     /// Receive the events of an EventRoute, and print them
     Listen(listen::Args),
+    /// Act on a Tenant
+    #[command(subcommand)]
+    Tenant(tenant::Command),
     /// Print the CustomResourceDefinitions, for `kubectl apply -f -`
     Crds {
         /// How to print them
@@ -55,6 +59,7 @@ async fn main() -> ExitCode {
         Command::Run(args) => run::run(*args).await,
         Command::Wait(args) => wait::run(args).await,
         Command::Listen(args) => listen::run(args).await,
+        Command::Tenant(command) => tenant::run(command).await,
         Command::Crds { output } => print_crds(output),
         #[cfg(feature = "demo")]
         Command::Demo(args) => demo::run(args).await,

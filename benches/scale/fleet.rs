@@ -41,6 +41,20 @@ impl Fleet {
 
     /// Applies `count` manifests, each in the namespace of its index.
     pub async fn fill(&self, count: usize, manifest: impl Fn(usize) -> Value) -> Result<()> {
+        self.fill_in(count, namespace, manifest).await
+    }
+
+    /// The same for a kind that has no namespace.
+    pub async fn fill_cluster(&self, count: usize, manifest: impl Fn(usize) -> Value) -> Result<()> {
+        self.fill_in(count, |_| String::new(), manifest).await
+    }
+
+    async fn fill_in(
+        &self,
+        count: usize,
+        namespace: fn(usize) -> String,
+        manifest: impl Fn(usize) -> Value,
+    ) -> Result<()> {
         let apply = async |index| objects::apply(&self.client, &namespace(index), &manifest(index)).await.map(drop);
         stream::iter(0..count).map(apply).buffer_unordered(8).try_collect().await
     }

@@ -8,6 +8,7 @@ mod hot;
 mod measure;
 mod reload;
 mod route;
+mod tenant;
 
 use std::process::ExitCode;
 
@@ -30,6 +31,9 @@ async fn main() -> Result<ExitCode> {
     }
     if is_wanted("route") {
         route::run(&mut table).await?;
+    }
+    if is_wanted("tenant") {
+        tenant::run(&mut table).await?;
     }
     Ok(table.finish())
 }

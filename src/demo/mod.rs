@@ -5,6 +5,7 @@ mod hot_reload;
 mod reload;
 mod route;
 mod stage;
+mod tenant;
 
 use std::{process::ExitCode, time::Instant};
 
@@ -40,6 +41,7 @@ async fn tell() -> Result<Stage> {
     hot_reload::chapter(&mut stage).await?;
     gate::chapter(&mut stage).await?;
     route::chapter(&mut stage).await?;
+    tenant::chapter(&mut stage).await?;
     stage::say(format_args!("\nEvery step held ({} s).", started.elapsed().as_secs()))?;
     Ok(stage)
 }

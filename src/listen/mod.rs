@@ -14,7 +14,6 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use pawl_route::{Route, SIGNING_KEY, endpoint_url, wire::Signer};
 use pawl_runtime::{
-    meta::Meta,
     metrics::Metrics,
     outbound::{self, Url},
     secrets::Followed,
@@ -104,10 +103,10 @@ fn read_keys(file: &Path) -> Result<Keys> {
 /// The route's URL. Its signing Secret becomes `keys`, unless there are some.
 async fn consult_route(name: &str, cluster: &ClusterArgs, keys: &mut Option<Keys>) -> Result<Url> {
     let kube = cluster.connect(Metrics::default()).await?.kube;
-    let reply = kube.get(&Route::RESOURCE.object("", name)).await;
-    let reply =
-        reply.with_context(|| format!("cannot read the EventRoute {name}; `kubectl get eventroutes` lists them"))?;
-    let destination = Route::parse(Meta::of(&reply.json)?, &reply.json)?.spec.destination;
+    let route = Route::read(&kube, name).await.context("cannot read the EventRoute")?;
+    let route =
+        route.with_context(|| format!("there is no EventRoute {name}; `kubectl get eventroutes` lists them"))?;
+    let destination = route.spec.destination;
     if let Some(reference) = destination.signing_secret_ref.as_ref().filter(|_| keys.is_none()) {
         let mut secret = Followed::start(&kube, &reference.secret);
         // Whatever is wrong with it shows below.

@@ -41,6 +41,12 @@ pub struct Args {
     /// Run the route controller
     #[arg(long, env = "PAWL_ENABLE_ROUTE_CONTROLLER", switch = ())]
     enable_route_controller: Option<bool>,
+    /// Run the tenant controller
+    #[arg(long, env = "PAWL_ENABLE_TENANT_CONTROLLER", switch = ())]
+    enable_tenant_controller: Option<bool>,
+    /// Run the storage controller
+    #[arg(long, env = "PAWL_ENABLE_STORAGE_CONTROLLER", switch = ())]
+    enable_storage_controller: Option<bool>,
     #[command(flatten)]
     reload: ReloadArgs,
     #[command(flatten)]
@@ -71,7 +77,7 @@ struct ReloadArgs {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Routes, members and tenants")]
 pub struct FleetArgs {
-    /// What this cluster is called in events
+    /// What this cluster is called in events and in Tenants' status
     #[arg(long, env = "PAWL_CLUSTER_NAME", default_value = "hub", value_name = "NAME", value_parser = cluster_name)]
     cluster_name: String,
     /// Where the tenants' storage credentials are
@@ -128,11 +134,18 @@ pub struct Enabled {
     pub reload: bool,
     pub gate: bool,
     pub route: bool,
+    pub tenant: bool,
+    pub storage: bool,
 }
 
 impl Args {
     pub fn enabled(&self) -> Result<Enabled> {
-        let cluster_wide = [("gate", self.enable_gate_controller), ("route", self.enable_route_controller)];
+        let cluster_wide = [
+            ("gate", self.enable_gate_controller),
+            ("route", self.enable_route_controller),
+            ("tenant", self.enable_tenant_controller),
+            ("storage", self.enable_storage_controller),
+        ];
         let asked_for = cluster_wide.iter().find(|(_, flag)| *flag == Some(true));
         if let Some((name, _)) = asked_for.filter(|_| !self.namespaces.is_empty()) {
             bail!("the {name} controller is cluster-wide; drop --namespaces or --enable-{name}-controller");
@@ -141,8 +154,8 @@ impl Args {
         let reload = self.enable_reload_controller.unwrap_or(by_default);
         let others = cluster_wide.map(|(_, flag)| flag.unwrap_or(by_default && self.namespaces.is_empty()));
         ensure!(reload || others.contains(&true), "every controller is switched off; enable one");
-        let [gate, route] = others;
-        Ok(Enabled { reload, gate, route })
+        let [gate, route, tenant, storage] = others;
+        Ok(Enabled { reload, gate, route, tenant, storage })
     }
 
     pub fn reload_settings(&self) -> pawl_reload::Settings {

@@ -65,6 +65,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let reload = probes.add(enabled.reload, pawl_reload::Metrics::register);
     let gate = probes.add(enabled.gate, pawl_gate::Metrics::register);
     let route = probes.add(enabled.route, pawl_route::Metrics::register);
+    let tenants = probes.add(enabled.tenant || enabled.storage, pawl_tenant::Metrics::register);
 
     let listener = TcpListener::bind(args.listen).await;
     let listener =
@@ -82,7 +83,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let may_create_namespace = args.namespaces.is_empty();
     let store = KeyStore { context: context.clone(), namespace: namespace.clone(), may_create_namespace };
     let key = LazyKey { store, opened: OnceCell::new() };
-    let members = enabled.route.then(|| Members::start(&context, member_settings));
+    let members = (enabled.route || enabled.storage).then(|| Members::start(&context, member_settings));
     let outbound = Outbound::new(args.fleet.resolve.clone());
     let reload = async {
         let ((metrics, ready), context, settings) = (reload?, context.clone(), args.reload_settings());
@@ -100,7 +101,15 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         pawl_route::Controller { context, namespace, members, outbound, keyring, metrics, ready }.run().await;
         Some(())
     };
-    tokio::join!(reload, gate, route);
+    let tenants = async {
+        let ((metrics, ready), context, runs_tenant) = (tenants?, context.clone(), enabled.tenant);
+        let namespaces =
+            pawl_tenant::Namespaces { operator: namespace.clone(), storage: args.fleet.storage_namespace.clone() };
+        let storage = members.clone().filter(|_| enabled.storage).map(|members| (members, outbound.clone()));
+        pawl_tenant::Controllers { context, namespaces, runs_tenant, storage, metrics, ready }.run().await;
+        Some(())
+    };
+    tokio::join!(reload, gate, route, tenants);
     context.recorder.flush(Duration::from_secs(5)).await;
     Ok(ExitCode::SUCCESS)
 }

@@ -17,3 +17,4 @@ mod policy;
 mod reload;
 mod route;
 mod scene;
+mod tenant;

@@ -25,7 +25,7 @@ pub const RECEIPT: &str = "pawl.dev/receipt";
 pub const STAMP: &str = "kubectl.kubernetes.io/restartedAt";
 
 /// Pawl's own kinds that have no namespace.
-pub const CLUSTER_SCOPED: [&str; 3] = ["RestartGate", "EventRoute", "MemberCluster"];
+pub const CLUSTER_SCOPED: [&str; 5] = ["RestartGate", "EventRoute", "MemberCluster", "Tenant", "TenantClass"];
 
 /// Waits until `check` yields a value.
 pub async fn until_some<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> T {
@@ -69,6 +69,7 @@ fn parse(object: &str) -> (&'static str, &str, &str) {
     let api_version = match kind {
         "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet" => "apps/v1",
         _ if kind == "ReloadPolicy" || CLUSTER_SCOPED.contains(&kind) => "pawl.dev/v1alpha1",
+        "StorageClass" => "storage.k8s.io/v1",
         _ => "v1",
     };
     (api_version, kind, name)
@@ -146,7 +147,11 @@ impl Scene {
     }
 
     fn namespace_of(&self, kind: &str) -> &str {
-        if CLUSTER_SCOPED.contains(&kind) { "" } else { &self.namespace }
+        if CLUSTER_SCOPED.contains(&kind) || ["Namespace", "PersistentVolume", "StorageClass"].contains(&kind) {
+            ""
+        } else {
+            &self.namespace
+        }
     }
 
     pub async fn apply(&self, manifest: Value) -> Value {
@@ -160,6 +165,10 @@ impl Scene {
 
     pub async fn get(&self, object: &str) -> Value {
         json!(self.api(object).get(parse(object).2).await.unwrap())
+    }
+
+    pub async fn exists(&self, object: &str) -> bool {
+        self.api(object).get_opt(parse(object).2).await.unwrap().is_some()
     }
 
     pub async fn patch(&self, object: &str, patch: Value) {
@@ -323,7 +332,9 @@ impl Scene {
     }
 
     pub async fn events(&self, workload: &str) -> Vec<(String, String)> {
-        objects::events(&self.client, &self.namespace, parse(workload).2, "pawl").await.unwrap()
+        let (_, kind, name) = parse(workload);
+        let namespace = Some(self.namespace_of(kind)).filter(|it| !it.is_empty()).unwrap_or("default");
+        objects::events(&self.client, namespace, name, "pawl").await.unwrap()
     }
 
     pub async fn reasons(&self, workload: &str) -> Vec<String> {

@@ -20,6 +20,8 @@ pub const CLUSTER: &str = "pawl.dev/cluster";
 pub const GENERATED: &str = "pawl.dev/generated";
 /// On a kubeconfig's Secret: the `tenant` of the MemberCluster that is made from it.
 pub const TENANT: &str = "pawl.dev/tenant";
+/// On a tenant's namespace: the keys of the labels that came from its class.
+pub const CLASS_LABELS: &str = "pawl.dev/class-labels";
 /// In a pod template: the stamp. It is kubectl's own key, the only one that some owners of workloads leave in place.
 pub const STAMP: &str = "kubectl.kubernetes.io/restartedAt";
 /// kubectl's copy of an applied manifest. On a Secret it holds the values.
@@ -29,6 +31,8 @@ pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration
 pub mod labels {
     /// On what Pawl creates, with the value `pawl`.
     pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+    /// On a storage Job and its variables: the Tenant. It is not the label that marks evidence.
+    pub const JOB_OF: &str = "pawl.dev/job-of";
     /// On a ledger's ConfigMaps: the ledger's id.
     pub const LEDGER: &str = "pawl.dev/ledger";
     /// On a ledger's ConfigMaps: `head` or `segment`.

@@ -21,9 +21,11 @@ pub struct Condition {
     /// The cause, as one word.
     pub reason: String,
     /// The cause, and what to do.
+    #[serde(default)]
     pub message: String,
     /// The generation of the spec that this is about.
-    pub observed_generation: i64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
     /// When `status` last changed.
     #[schemars(extend("format" = "date-time"))]
     pub last_transition_time: String,
@@ -45,6 +47,31 @@ impl Conditions {
     /// The one of this type.
     pub fn get(&self, kind: &str) -> Option<&Condition> {
         self.0.iter().find(|it| it.kind == kind)
+    }
+
+    /// Those of these types, in that order.
+    pub fn only(&self, kinds: &[&str]) -> Self {
+        Self(kinds.iter().filter_map(|kind| self.get(kind).cloned()).collect())
+    }
+
+    /// The condition that follows its like among these. A status that stays keeps its time, so no change means no write.
+    pub fn next(
+        &self,
+        kind: &str,
+        holds: bool,
+        (reason, message): (&str, &str),
+        generation: i64,
+        now: Timestamp,
+    ) -> Condition {
+        let same = self.get(kind).filter(|it| it.holds() == holds);
+        Condition {
+            kind: kind.into(),
+            status: if holds { "True" } else { "False" }.into(),
+            reason: reason.into(),
+            message: message.into(),
+            observed_generation: Some(generation),
+            last_transition_time: same.map_or_else(|| format!("{now:.0}"), |it| it.last_transition_time.clone()),
+        }
     }
 }
 
@@ -107,16 +134,7 @@ impl Readiness {
         self.describe(kind, self.is_ready(), earlier, generation, now)
     }
 
-    /// A status that stays keeps its time, so that no change means no write.
     fn describe(&self, kind: &str, holds: bool, earlier: &Conditions, generation: i64, now: Timestamp) -> Condition {
-        let same = earlier.get(kind).filter(|it| it.holds() == holds);
-        Condition {
-            kind: kind.into(),
-            status: if holds { "True" } else { "False" }.into(),
-            reason: self.reason.into(),
-            message: self.message.clone(),
-            observed_generation: generation,
-            last_transition_time: same.map_or_else(|| format!("{now:.0}"), |it| it.last_transition_time.clone()),
-        }
+        earlier.next(kind, holds, (self.reason, &self.message), generation, now)
     }
 }

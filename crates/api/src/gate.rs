@@ -71,7 +71,7 @@ pub struct Dependency {
     pub kind: String,
     /// Required if the kind is namespaced.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = 63), regex(pattern = "^[a-z0-9]([a-z0-9-]*[a-z0-9])?$"))]
+    #[schemars(length(max = 63), regex(pattern = crate::names::LABEL_PATTERN))]
     pub namespace: Option<String>,
     /// Its name.
     #[schemars(length(max = 253), regex(pattern = "^[A-Za-z0-9][A-Za-z0-9:._@+-]*$"))]

@@ -35,7 +35,7 @@ pub struct MemberClusterSpec {
     pub runtime_id: Option<String>,
     /// The one Tenant whose storage it gets.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = 63), regex(pattern = "^[a-z0-9]([a-z0-9-]*[a-z0-9])?$"))]
+    #[schemars(length(max = 63), regex(pattern = crate::names::LABEL_PATTERN))]
     pub tenant: Option<String>,
 }
 

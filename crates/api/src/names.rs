@@ -1,5 +1,8 @@
 //! The names that Kubernetes allows.
 
+/// The pattern of a namespace's name (a DNS label).
+pub(crate) const LABEL_PATTERN: &str = "^[a-z0-9]([a-z0-9-]*[a-z0-9])?$";
+
 /// Whether `name` can be the name of a Secret, a ConfigMap or most other objects (a DNS subdomain).
 pub fn is_valid_name(name: &str) -> bool {
     let is_label = |label: &str| {

@@ -109,10 +109,10 @@ pub struct Destination {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ServiceEndpoint {
     /// Its namespace.
-    #[schemars(length(max = 63), regex(pattern = "^[a-z0-9]([a-z0-9-]*[a-z0-9])?$"))]
+    #[schemars(length(max = 63), regex(pattern = crate::names::LABEL_PATTERN))]
     pub namespace: String,
     /// Its name.
-    #[schemars(length(max = 63), regex(pattern = "^[a-z0-9]([a-z0-9-]*[a-z0-9])?$"))]
+    #[schemars(length(max = 63), regex(pattern = crate::names::LABEL_PATTERN))]
     pub name: String,
     /// By default 80, or 443 for https.
     #[serde(default, skip_serializing_if = "Option::is_none")]

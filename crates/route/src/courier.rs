@@ -1,22 +1,36 @@
 //! The marked events of one stream that are on their way. Each is tried until it is accepted.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashSet, VecDeque},
+    sync::Arc,
+};
 
 use pawl_api::condition::Readiness;
 use pawl_runtime::{backoff::Backoff, task};
 use tokio::{sync::mpsc, task::JoinSet};
 
 use crate::{
-    endpoint::Endpoint,
+    endpoint::{Endpoint, REQUESTS_AT_ONCE},
     event::{Event, ObjectKey},
     pace::Lane,
     wire::Origin,
 };
 
+/// Events that wait for this session's first attempt. An event gets a task only then, because a task takes memory.
+#[derive(Default)]
+struct Queue {
+    waiting: VecDeque<Event>,
+    /// By sequence number.
+    under_way: HashSet<u64>,
+}
+
 /// Dropping it ends their attempts.
 pub(crate) struct Couriers {
     endpoint: Arc<Endpoint>,
     origin: Arc<Origin>,
+    fresh: Queue,
+    /// Those that the stored ledger had. They may be failing, so they go as retries.
+    inherited: Queue,
     tasks: JoinSet<(u64, ObjectKey)>,
     sink: mpsc::Sender<(u64, Readiness)>,
     failures: mpsc::Receiver<(u64, Readiness)>,
@@ -25,53 +39,75 @@ pub(crate) struct Couriers {
 }
 
 impl Couriers {
-    pub(crate) fn new(endpoint: Arc<Endpoint>, origin: Origin) -> Self {
-        let ((tasks, failing), (sink, failures)) = (Default::default(), mpsc::channel(16));
-        Self { endpoint, origin: origin.into(), tasks, sink, failures, failing }
+    pub(crate) fn new(endpoint: Arc<Endpoint>, origin: Origin, inherited: Vec<Event>) -> Self {
+        let ((fresh, tasks, failing), (sink, failures)) = (Default::default(), mpsc::channel(16));
+        let inherited = Queue { waiting: inherited.into(), ..Queue::default() };
+        Self { endpoint, origin: origin.into(), fresh, inherited, tasks, sink, failures, failing }
     }
 
     pub(crate) fn dispatch(&mut self, events: Vec<Event>) {
-        for event in events {
-            let (endpoint, origin, failures) = (self.endpoint.clone(), self.origin.clone(), self.sink.clone());
-            self.tasks.spawn(async move {
-                let (mut targets, mut lane, mut backoff) = (endpoint.targets(), Lane::First, Backoff::default());
-                while let Err(failure) = endpoint.attempt(&mut targets, lane, &origin, &event).await {
-                    let _ = failures.send((event.mark.sequence, failure)).await;
-                    lane = Lane::Retry;
-                    tokio::select! {
-                        () = backoff.wait() => {}
-                        () = task::changed(&mut targets) => backoff = Backoff::default(),
-                    }
-                }
-                (event.mark.sequence, event.key)
-            });
+        self.fresh.waiting.extend(events);
+    }
+
+    fn set_out(&mut self) {
+        for (queue, earlier_failures) in [(&mut self.fresh, 0), (&mut self.inherited, 1)] {
+            while queue.under_way.len() < REQUESTS_AT_ONCE
+                && let Some(event) = queue.waiting.pop_front()
+            {
+                queue.under_way.insert(event.mark.sequence);
+                let (endpoint, origin, sink) = (self.endpoint.clone(), self.origin.clone(), self.sink.clone());
+                self.tasks.spawn(deliver(endpoint, origin, event, earlier_failures, sink));
+            }
         }
     }
 
     /// Waits for the next attempt to end, and returns the object if its event was accepted.
     pub(crate) async fn next(&mut self) -> Option<ObjectKey> {
-        tokio::select! {
+        self.set_out();
+        let (sequence, accepted) = tokio::select! {
             // An event's failures come before its success.
             biased;
             Some((sequence, failure)) = self.failures.recv() => {
                 self.failing.insert(sequence, failure);
-                None
+                (sequence, None)
             }
             Some(ended) = self.tasks.join_next() => {
                 let (sequence, key) = ended.ok()?;
                 self.failing.remove(&sequence);
-                Some(key)
+                (sequence, Some(key))
             }
-        }
+        };
+        self.fresh.under_way.remove(&sequence);
+        self.inherited.under_way.remove(&sequence);
+        accepted
     }
 
-    /// How many wait for their first attempt to end.
+    /// How many new ones wait for their first attempt to end.
     pub(crate) fn untried(&self) -> usize {
-        self.tasks.len().saturating_sub(self.failing.len())
+        self.fresh.waiting.len() + self.fresh.under_way.len()
     }
 
     /// Why the oldest failing event fails.
     pub(crate) fn failure(&self) -> Option<&Readiness> {
         self.failing.values().next()
     }
+}
+
+async fn deliver(
+    endpoint: Arc<Endpoint>,
+    origin: Arc<Origin>,
+    event: Event,
+    mut failures: u8,
+    sink: mpsc::Sender<(u64, Readiness)>,
+) -> (u64, ObjectKey) {
+    let (mut targets, mut backoff) = (endpoint.targets(), Backoff::default());
+    while let Err(failure) = endpoint.attempt(&mut targets, Lane::after(failures), &origin, &event).await {
+        let _ = sink.send((event.mark.sequence, failure)).await;
+        failures = failures.saturating_add(1);
+        tokio::select! {
+            () = backoff.wait() => {}
+            () = task::changed(&mut targets) => backoff = Backoff::default(),
+        }
+    }
+    (event.mark.sequence, event.key)
 }

@@ -23,7 +23,7 @@ use crate::{
 };
 
 /// In each lane.
-const REQUESTS_AT_ONCE: usize = 16;
+pub(crate) const REQUESTS_AT_ONCE: usize = 16;
 const LONGEST_HOLD: Duration = Duration::from_secs(3600);
 
 /// Where events go, and how.
@@ -42,14 +42,14 @@ pub(crate) struct Endpoint {
     /// Nothing is sent while there is none.
     target: watch::Sender<Option<Arc<Target>>>,
     pace: Mutex<Pace>,
-    first_places: Semaphore,
-    retry_places: Semaphore,
+    /// One for each lane.
+    places: [Semaphore; 3],
 }
 
 impl Endpoint {
     pub(crate) fn new(route: String, context: Context, metrics: Metrics) -> Self {
-        let [first_places, retry_places] = [REQUESTS_AT_ONCE; 2].map(Semaphore::new);
-        Self { route, context, metrics, target: Default::default(), pace: Mutex::default(), first_places, retry_places }
+        let places = [REQUESTS_AT_ONCE; 3].map(Semaphore::new);
+        Self { route, context, metrics, target: Default::default(), pace: Mutex::default(), places }
     }
 
     /// What has failed is tried again at once.
@@ -70,7 +70,7 @@ impl Endpoint {
         origin: &Origin,
         event: &Event,
     ) -> Result<(), Readiness> {
-        let _place = if lane == Lane::First { &self.first_places } else { &self.retry_places }.acquire().await;
+        let _place = lane.pick(self.places.each_ref()).acquire().await;
         let target = loop {
             let target = targets.borrow_and_update().clone();
             let admitted = target.map(|target| lock(&self.pace).admit(lane, Instant::now()).map(|()| target));

@@ -1,7 +1,8 @@
 //! When a request may go to an endpoint that has been failing.
 //!
-//! A failure does not show whether the endpoint or the event is at fault. So first tries and retries are paced apart:
-//! events that fail for ever never slow the others, and an endpoint that is down gets two requests a second.
+//! A failure does not show whether the endpoint or the event is at fault. So events go in lanes by how often they have
+//! failed, and each lane slows by itself: those that fail for ever never slow the others, and an endpoint that is down
+//! gets one request a second in each lane.
 
 use std::time::{Duration, Instant};
 
@@ -12,6 +13,26 @@ const SLOW_PACE: Duration = Duration::from_secs(1);
 pub(crate) enum Lane {
     First,
     Retry,
+    Hopeless,
+}
+
+impl Lane {
+    pub(crate) fn after(failures: u8) -> Self {
+        match failures {
+            0 => Self::First,
+            1..=5 => Self::Retry,
+            _ => Self::Hopeless,
+        }
+    }
+
+    /// Its own of one thing for each lane.
+    pub(crate) fn pick<T>(self, [first, retry, hopeless]: [T; 3]) -> T {
+        match self {
+            Self::First => first,
+            Self::Retry => retry,
+            Self::Hopeless => hopeless,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -22,15 +43,14 @@ struct Streak {
 
 #[derive(Default)]
 pub(crate) struct Pace {
-    first: Streak,
-    retry: Streak,
+    streaks: [Streak; 3],
     /// What `Retry-After` asked for. It holds every request.
     held_until: Option<Instant>,
 }
 
 impl Pace {
     fn streak(&mut self, lane: Lane) -> &mut Streak {
-        if lane == Lane::First { &mut self.first } else { &mut self.retry }
+        lane.pick(self.streaks.each_mut())
     }
 
     /// Lets a request go, or says when to ask again.
@@ -44,17 +64,18 @@ impl Pace {
     }
 
     pub(crate) fn succeed(&mut self, lane: Lane) {
-        if lane == Lane::Retry || self.first.failures >= FAILURES_BEFORE_SLOWING {
-            self.retry = Streak::default();
+        // A success in a lane that was slowed ends an outage.
+        if std::mem::take(self.streak(lane)).failures >= FAILURES_BEFORE_SLOWING {
+            self.streaks = Default::default();
         }
-        self.first = Streak::default();
+        *self.streak(Lane::First) = Streak::default();
     }
 
     /// `is_rejection`: the endpoint works, and has refused this one event.
     pub(crate) fn fail(&mut self, lane: Lane, is_rejection: bool, hold_until: Option<Instant>) {
         self.held_until = self.held_until.max(hold_until);
         let streak = self.streak(lane);
-        streak.failures = streak.failures.saturating_add((lane == Lane::Retry || !is_rejection).into());
+        streak.failures = streak.failures.saturating_add((lane != Lane::First || !is_rejection).into());
     }
 }
 

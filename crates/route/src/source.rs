@@ -11,7 +11,6 @@ use pawl_runtime::{
     members::{Link, Reach},
     meta::{Meta, Tag},
     resource::{Query, Resource},
-    text::one_line,
     watch::{self, Change},
 };
 use serde_json::Value;
@@ -31,6 +30,8 @@ pub(crate) enum News {
     Listed(Arc<str>, HashSet<Tag>, Option<Arc<Resource>>),
     /// Whether a kind is being watched.
     Standing(Arc<str>, Readiness),
+    /// Of the first object for which `when` has no value.
+    Warning(String),
 }
 
 pub(crate) struct Source {
@@ -58,10 +59,9 @@ impl Source {
     /// A kind has no objects only if no version of its group has it. One version that is gone says nothing of them.
     async fn report_absence(&self) {
         let WatchedKind { api_version, kind } = &self.kind;
-        let group = api_version.split_once('/').map_or("v1".to_owned(), |(group, _)| format!("{group}/*"));
-        let advice = match discovery::find(&self.kube, &group, kind).await {
-            Ok(served) => format!("it serves it in {}", served.resource.api_version),
-            Err(error) if error.is_not_found() => {
+        let advice = match discovery::find_anywhere(&self.kube, api_version, kind).await {
+            Ok(Some(served)) => format!("it serves it in {}", served.resource.api_version),
+            Ok(None) => {
                 self.send(News::Listed(kind_key(&self.kind), HashSet::new(), None)).await;
                 "Pawl looks out for it".to_owned()
             }
@@ -78,24 +78,26 @@ impl Source {
         let (selection, kind, served) = (self.selection.clone(), kind_key(&self.kind), resource.clone());
         let api_version: Arc<str> = (*resource.api_version).into();
         let shrink = move |meta: Meta, json: &str| {
-            let whole = selection.when.as_ref().map(|_| selection::whole(&served, json)).transpose()?;
+            let whole = selection.when.as_ref().and_then(|_| selection::whole(&served, json).ok());
             Ok((
                 ObjectKey::new(&kind, &meta.namespace, &meta.name),
-                selection.version(&api_version, &meta, json)?,
+                selection.version(&api_version, &meta, json),
                 whole,
             ))
         };
         let (sink, mut changes) = mpsc::channel(4);
         let _watch = watch::spawn(&self.kube, query, shrink, &sink, |change| change);
-        let (mut standing, mut is_failing) = (Readiness::ready("Watching", ""), false);
+        let (standing, mut is_failing, mut has_warned) = (Readiness::ready("Watching", ""), false, false);
         while let Some(change) = changes.recv().await {
             match change {
                 Change::Seen((key, version, whole), _) => {
                     let verdict = self.judge(whole).await;
-                    if let Err(error @ pawl_expr::Error::Invalid { .. }) = &verdict {
-                        standing =
-                            Readiness::stalled("InvalidSpec", format!("when: {}", one_line(&error.to_string(), 300)));
-                        self.report(standing.clone()).await;
+                    if let Some(error) = verdict.as_ref().err().filter(|_| !std::mem::replace(&mut has_warned, true)) {
+                        let message = format!(
+                            "`when` has no value for {} {}, which stays as it was: {error}",
+                            key.kind, key.subject
+                        );
+                        self.send(News::Warning(message)).await;
                     }
                     self.send(News::Seen(key, version, verdict.ok())).await;
                 }
@@ -120,7 +122,8 @@ impl Source {
     }
 
     async fn judge(&self, whole: Option<Value>) -> Result<bool, pawl_expr::Error> {
-        let (Some(when), Some(whole)) = (self.selection.when.clone(), whole) else { return Ok(true) };
+        let Some(when) = self.selection.when.clone() else { return Ok(true) };
+        let whole = whole.ok_or_else(|| pawl_expr::Error::NoValue("the object is nested too deep".into()))?;
         let verdict = tokio::task::spawn_blocking(move || when.holds(&Input::new(whole)?)).await;
         verdict.unwrap_or_else(|error| Err(pawl_expr::Error::NoValue(error.to_string())))
     }

@@ -45,6 +45,7 @@ pub struct Kube {
     /// it has carried and stays so, and this keeps large Secrets off the many that writes use.
     reader: kube::Client,
     clock: ServerClock,
+    manager: &'static str,
     pub(crate) metrics: Metrics,
     /// Its name, if it is a member cluster.
     pub(crate) member: Option<Arc<str>>,
@@ -65,6 +66,8 @@ pub enum Patch {
     Json(Vec<Value>),
     /// RFC 7386.
     Merge(Value),
+    /// Server-side apply, with force: these become all of the manager's fields.
+    Apply(Value),
 }
 
 /// What must hold of an object for it to be deleted. If it does not, that is an [`Error::Conflict`].
@@ -89,7 +92,12 @@ pub(crate) struct Objects {
 
 impl Kube {
     pub(crate) fn new(client: kube::Client, reader: kube::Client, metrics: Metrics) -> Self {
-        Self { client, reader, clock: ServerClock::default(), metrics, member: None }
+        Self { client, reader, clock: ServerClock::default(), manager: MANAGER, metrics, member: None }
+    }
+
+    /// The same client, writing as another field manager.
+    pub fn managed_by(&self, manager: &'static str) -> Self {
+        Self { manager, ..self.clone() }
     }
 
     /// The present, on the API server's clock.
@@ -112,12 +120,12 @@ impl Kube {
 
     /// Creates an object in the collection at `path`. One that exists already is an [`Error::Conflict`].
     pub async fn create(&self, path: &str, object: &Value) -> Result<Reply, Error> {
-        self.call(Method::POST, &format!("{path}?fieldManager={MANAGER}"), JSON, object.to_string().into()).await
+        self.call(Method::POST, &format!("{path}?fieldManager={}", self.manager), JSON, object.to_string().into()).await
     }
 
     /// Replaces an object. One that no longer has the resource version in `object` is an [`Error::Conflict`].
     pub async fn replace(&self, path: &str, object: &Value) -> Result<Reply, Error> {
-        self.call(Method::PUT, &format!("{path}?fieldManager={MANAGER}"), JSON, object.to_string().into()).await
+        self.call(Method::PUT, &format!("{path}?fieldManager={}", self.manager), JSON, object.to_string().into()).await
     }
 
     /// Deletes an object and what it owns. It is no error if it is gone.
@@ -139,8 +147,10 @@ impl Kube {
         let (content_type, body) = match patch {
             Patch::Json(operations) => ("application/json-patch+json", serde_json::to_vec(operations)?),
             Patch::Merge(fields) => ("application/merge-patch+json", serde_json::to_vec(fields)?),
+            Patch::Apply(object) => ("application/apply-patch+yaml", serde_json::to_vec(object)?),
         };
-        self.call(Method::PATCH, &format!("{path}?fieldManager={MANAGER}"), content_type, body).await
+        let force = if matches!(patch, Patch::Apply(_)) { "&force=true" } else { "" };
+        self.call(Method::PATCH, &format!("{path}?fieldManager={}{force}", self.manager), content_type, body).await
     }
 
     /// Starts a consistent list.
@@ -303,6 +313,14 @@ pub(crate) fn explain(error: &kube::Error) -> String {
     let from_plugin = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source())
         .any(|cause| cause.is::<kube::client::AuthError>());
     match from_plugin {
+        // kube's message holds the proxy's URL, which may hold a password.
+        _ if matches!(
+            error,
+            kube::Error::ProxyProtocolDisabled { .. } | kube::Error::ProxyProtocolUnsupported { .. }
+        ) =>
+        {
+            "its proxy is not an http or https one".to_owned()
+        }
         // kube's message holds the output of a credential plugin, which may hold a token.
         true => "the token or credential plugin failed; try the same kubeconfig with kubectl".to_owned(),
         false => one_line(&with_causes(error), 300),

@@ -22,21 +22,24 @@ pub struct Served {
     pub is_namespaced: bool,
 }
 
+#[derive(Deserialize)]
+struct Group {
+    name: String,
+    /// In order of preference.
+    versions: Vec<Version>,
+}
+
+#[derive(Deserialize)]
+struct Version {
+    version: String,
+}
+
 /// Looks a kind up. One that is not served is an error for which [`Error::is_not_found`] holds.
 ///
 /// `GROUP/*` stands for the most preferred version that has the kind.
 pub async fn find(kube: &Kube, api_version: &str, kind: &str) -> Result<Served, Error> {
-    #[derive(Deserialize)]
-    struct Group {
-        /// In order of preference.
-        versions: Vec<Version>,
-    }
-    #[derive(Deserialize)]
-    struct Version {
-        version: String,
-    }
     let Some(group) = api_version.strip_suffix("/*") else { return find_in(kube, api_version, kind).await };
-    let Group { versions } = serde_json::from_str(&kube.get(&format!("/apis/{}", escape(group))).await?.json)?;
+    let Group { versions, .. } = serde_json::from_str(&kube.get(&format!("/apis/{}", escape(group))).await?.json)?;
     for Version { version } in versions {
         match find_in(kube, &format!("{group}/{version}"), kind).await {
             Err(error) if error.is_not_found() => {}
@@ -46,11 +49,32 @@ pub async fn find(kube: &Kube, api_version: &str, kind: &str) -> Result<Served, 
     Err(no_such_kind(group, kind))
 }
 
+/// A version of its group that serves a kind. `None` is the API server's own word that there is none, which a 404
+/// is not: any proxy in between can send that.
+pub async fn find_anywhere(kube: &Kube, api_version: &str, kind: &str) -> Result<Option<Served>, Error> {
+    #[derive(Deserialize)]
+    struct Groups {
+        groups: Vec<Group>,
+    }
+    let Some((group, _)) = api_version.split_once('/') else { return look_in(kube, "v1", kind).await };
+    let Groups { groups } = serde_json::from_str(&kube.get("/apis").await?.json)?;
+    for Version { version } in groups.into_iter().filter(|it| it.name == group).flat_map(|it| it.versions) {
+        if let Some(served) = look_in(kube, &format!("{group}/{version}"), kind).await? {
+            return Ok(Some(served));
+        }
+    }
+    Ok(None)
+}
+
 fn no_such_kind(place: &str, kind: &str) -> Error {
     Error::Refused { code: 404, message: format!("{place} has no kind {kind}") }
 }
 
 async fn find_in(kube: &Kube, api_version: &str, kind: &str) -> Result<Served, Error> {
+    look_in(kube, api_version, kind).await?.ok_or_else(|| no_such_kind(api_version, kind))
+}
+
+async fn look_in(kube: &Kube, api_version: &str, kind: &str) -> Result<Option<Served>, Error> {
     #[derive(Deserialize)]
     struct List {
         resources: Vec<Entry>,
@@ -65,9 +89,9 @@ async fn find_in(kube: &Kube, api_version: &str, kind: &str) -> Result<Served, E
         Resource { api_version: api_version.to_owned().into(), kind: kind.to_owned().into(), plural: "".into() };
     let List { resources } = serde_json::from_str(&kube.get(&resource.group_version()).await?.json)?;
     let entry = resources.into_iter().find(|entry| entry.kind == kind && !entry.name.contains('/'));
-    let entry = entry.ok_or_else(|| no_such_kind(api_version, kind))?;
+    let Some(entry) = entry else { return Ok(None) };
     resource.plural = entry.name.into();
-    Ok(Served { resource, is_namespaced: entry.namespaced })
+    Ok(Some(Served { resource, is_namespaced: entry.namespaced }))
 }
 
 /// Looks a kind up again whenever its group's CRDs or APIServices change.

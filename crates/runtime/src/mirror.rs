@@ -20,7 +20,7 @@ pub struct Mirror<T> {
 
 /// What a mirror shows.
 pub struct View<T> {
-    /// By name; the query is for one namespace, or of a kind that has none.
+    /// By name, or by `NAMESPACE/NAME` if the query spans namespaces.
     objects: BTreeMap<Box<str>, (Tag, Arc<T>)>,
     /// Whether a list has been complete. Until then, an object that is not here may exist.
     pub is_listed: bool,
@@ -66,8 +66,12 @@ impl<T: Send + Sync + 'static> Mirror<T> {
         shrink: impl Fn(Meta, &str) -> serde_json::Result<T> + Send + Sync + 'static,
     ) -> Self {
         let (sink, mut changes) = mpsc::channel(16);
-        let keyed =
-            move |meta: Meta, json: &str| Ok((meta.name.as_str().into(), Tag::of(&meta.uid), shrink(meta, json)?));
+        let spans_namespaces = query.namespace.is_empty();
+        let keyed = move |meta: Meta, json: &str| {
+            let namespace = Some(&meta.namespace).filter(|it| spans_namespaces && !it.is_empty());
+            let key = namespace.map_or_else(|| meta.name.clone(), |namespace| format!("{namespace}/{}", meta.name));
+            Ok((key.into(), Tag::of(&meta.uid), shrink(meta, json)?))
+        };
         let watch = crate::watch::spawn(kube, query, keyed, &sink, |change| change);
         let (sender, view) = watch::channel(View { objects: BTreeMap::new(), is_listed: false, trouble: None });
         let keeper = Task::spawn(async move {
@@ -93,6 +97,14 @@ impl<T> Mirror<T> {
     /// Returns when it has changed since this last returned.
     pub async fn changed(&mut self) {
         task::changed(&mut self.view).await;
+    }
+}
+
+/// [`Mirror::changed`] of one that may not have been started.
+pub async fn changed<T>(mirror: &mut Option<Mirror<T>>) {
+    match mirror {
+        Some(mirror) => mirror.changed().await,
+        None => std::future::pending().await,
     }
 }
 

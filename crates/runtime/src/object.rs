@@ -1,8 +1,9 @@
 //! One of Pawl's own cluster-scoped resources, as a watch shows it.
 
 use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::json;
 
-use crate::{events::Subject, meta::Meta, resource::Resource};
+use crate::{Error, Kube, client::Patch, events::Subject, meta::Meta, resource::Query, resource::Resource};
 
 /// A spec that belongs to a kind.
 pub trait Kind {
@@ -36,6 +37,24 @@ impl<Spec: Kind + DeserializeOwned, Status: Default + DeserializeOwned> Object<S
         let Parts::<Spec, Status> { spec, status } = serde_json::from_str(json)?;
         Ok(Self { resource: Spec::RESOURCE, meta, spec, status: status.unwrap_or_default() })
     }
+
+    /// Reads one as it is now. It is a list, so that no right to `get` is needed.
+    pub async fn read(kube: &Kube, name: &str) -> Result<Option<Self>, Error> {
+        Ok(Self::list(kube, Query::new(Spec::RESOURCE, "").named(name)).await?.pop())
+    }
+
+    /// Reads all as they are now. There are none if the CRD is not installed.
+    pub async fn read_all(kube: &Kube) -> Result<Vec<Self>, Error> {
+        Self::list(kube, Query::new(Spec::RESOURCE, "")).await
+    }
+
+    async fn list(kube: &Kube, query: Query) -> Result<Vec<Self>, Error> {
+        let mut all = Vec::new();
+        match kube.for_each(&query, |meta, json| Self::parse(meta, json).map(|it| all.push(it))).await {
+            Err(error) if !error.is_not_found() => Err(error),
+            _ => Ok(all),
+        }
+    }
 }
 
 impl<Spec, Status> Object<Spec, Status> {
@@ -47,6 +66,21 @@ impl<Spec, Status> Object<Spec, Status> {
     /// Whether its deletion has begun.
     pub fn is_deleting(&self) -> bool {
         self.meta.deletion_timestamp.is_some()
+    }
+
+    /// Whether it has this finalizer.
+    pub fn has_finalizer(&self, finalizer: &str) -> bool {
+        self.meta.finalizers.iter().any(|it| it == finalizer)
+    }
+
+    /// The patch that adds or removes finalizers, provided that it has not changed. `None` if there is nothing to do.
+    pub fn finalizer_patch(&self, finalizers: &[&str], are_wanted: bool) -> Option<Patch> {
+        if finalizers.iter().all(|it| self.has_finalizer(it) == are_wanted) || (are_wanted && self.is_deleting()) {
+            return None;
+        }
+        let others = self.meta.finalizers.iter().map(String::as_str).filter(|it| !finalizers.contains(it));
+        let all: Vec<&str> = others.chain(finalizers.iter().copied().filter(|_| are_wanted)).collect();
+        Some(Patch::Merge(json!({"metadata": {"resourceVersion": self.meta.resource_version, "finalizers": all}})))
     }
 
     /// Names it in an Event.
@@ -62,4 +96,12 @@ impl Kind for pawl_api::member::MemberClusterSpec {
 
 impl Kind for pawl_api::route::EventRouteSpec {
     const RESOURCE: Resource = Resource::own("EventRoute", "eventroutes");
+}
+
+impl Kind for pawl_api::class::TenantClassSpec {
+    const RESOURCE: Resource = Resource::own("TenantClass", "tenantclasses");
+}
+
+impl Kind for pawl_api::tenant::TenantSpec {
+    const RESOURCE: Resource = Resource::own("Tenant", "tenants");
 }

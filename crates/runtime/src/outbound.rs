@@ -21,8 +21,8 @@ use crate::{
     text::{one_line, with_causes},
 };
 
-/// For a whole call.
-pub const DEADLINE: Duration = Duration::from_secs(20);
+/// For a whole call, unless it sets its own.
+const DEADLINE: Duration = Duration::from_secs(20);
 
 /// Parses an http or https URL. The error quotes nothing of it.
 pub fn parse_url(text: &str) -> Result<Url, String> {
@@ -126,7 +126,7 @@ impl Resolve for Outbound {
 /// Why a call got no answer, without its URL.
 pub fn explain(error: reqwest::Error) -> String {
     match error.is_timeout() {
-        true => format!("no answer within {}s", DEADLINE.as_secs()),
+        true => "no answer in time".into(),
         false => one_line(&with_causes(&error.without_url()), 300),
     }
 }

@@ -26,6 +26,7 @@ pub struct Resource {
 impl Resource {
     pub const CONFIG_MAPS: Self = Self::new("v1", "ConfigMap", "configmaps");
     pub const EVENTS: Self = Self::new("v1", "Event", "events");
+    pub const JOBS: Self = Self::new("batch/v1", "Job", "jobs");
     pub const NAMESPACES: Self = Self::new("v1", "Namespace", "namespaces");
     pub const PODS: Self = Self::new("v1", "Pod", "pods");
     pub const REPLICA_SETS: Self = Self::new("apps/v1", "ReplicaSet", "replicasets");

@@ -7,7 +7,7 @@ use pawl_api::{condition::Readiness, secret::SecretRef};
 use serde::Deserialize;
 
 use crate::{
-    Kube,
+    Error, Kube,
     meta::Meta,
     mirror::Mirror,
     resource::{Query, Resource},
@@ -34,6 +34,18 @@ impl Secret {
         let decode = |value: Option<String>| value.and_then(|it| STANDARD.decode(it).ok()).unwrap_or_default();
         let entries = data.into_iter().flatten().map(|(key, value)| (key, decode(value))).collect();
         Ok(Self { name: format!("{}/{}", meta.namespace, meta.name), version: meta.resource_version, entries })
+    }
+
+    /// Reads one as it is now. The error is for a status.
+    pub async fn read(kube: &Kube, namespace: &str, name: &str) -> Result<Self, String> {
+        let read = async || {
+            let reply = kube.get(&Resource::SECRETS.object(namespace, name)).await?;
+            Ok(Self::parse(Meta::of(&reply.json)?, &reply.json)?)
+        };
+        read().await.map_err(|error: Error| match error.is_not_found() {
+            true => format!("The Secret {namespace}/{name} does not exist; create it"),
+            false => format!("The Secret {namespace}/{name} cannot be read: {error}"),
+        })
     }
 
     /// An entry's text, less any byte order mark and the white space around it. An empty entry is none.

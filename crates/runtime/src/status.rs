@@ -58,6 +58,7 @@ impl StatusWriter {
     ) {
         self.take_due_retry(Instant::now());
         if *status == object.status || context.dry_run {
+            self.retry_at = None;
             return;
         }
         let Some(patch) = self.start(&object.meta.resource_version, status) else { return };

@@ -3,6 +3,7 @@
 //! etcd, kube-apiserver and kube-controller-manager are the upstream binaries. The node is simulated: it schedules
 //! and readies pods, and runs no containers.
 
+pub mod aap;
 mod audit;
 mod binaries;
 mod certificates;
@@ -13,6 +14,7 @@ mod keeper;
 pub mod node;
 pub mod objects;
 mod operator;
+pub mod playbooks;
 mod proxy;
 mod receiver;
 mod relay;
@@ -117,7 +119,10 @@ impl Sandbox {
 }
 
 async fn client_for(kubeconfig: &Path) -> Result<Client> {
-    let file = Kubeconfig::read_from(kubeconfig).context("reading the sandbox's kubeconfig")?;
+    client_from(Kubeconfig::read_from(kubeconfig).context("reading the sandbox's kubeconfig")?).await
+}
+
+async fn client_from(file: Kubeconfig) -> Result<Client> {
     let mut config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await?;
     // A proxy from the environment cannot reach this machine's loopback.
     config.proxy_url = None;

@@ -136,6 +136,18 @@ pub fn route(name: &str, url: &str, more: &Value) -> Value {
     custom("EventRoute", name, &spec.into())
 }
 
+/// A TenantClass with one backend and one tier, whose jobs run on a stand-in for AAP that has OSAC's templates.
+///
+/// The token is in the storage namespace's Secret `aap`.
+pub fn osac_class(url: &str) -> Value {
+    let storage = json!({
+        "backends": [{"name": "vast-1", "provider": "vast"}],
+        "tiers": [{"name": "fast", "backend": "vast-1", "parameters": {"protocol": "nfs"}}],
+        "aap": {"url": url, "tokenSecretRef": {"name": "aap"}, "pollInterval": "200ms"},
+    });
+    custom("TenantClass", "default", &json!({"labelPrefix": "osac.openshift.io", "storage": storage}))
+}
+
 /// Whether a condition of an object holds, with its reason and message. `None` if it is about an older generation.
 pub fn condition(object: &Value, kind: &str) -> Option<(bool, String, String)> {
     let conditions = object.pointer("/status/conditions")?.as_array()?;

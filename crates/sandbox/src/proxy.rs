@@ -33,8 +33,8 @@ pub enum Fault {
 
 #[derive(Default)]
 struct State {
-    /// Only the writes with this in their path count.
-    path: &'static str,
+    /// Only the writes with this in their path or body count.
+    text: &'static str,
     writes: usize,
     /// The number of the write, counted from 1.
     plan: Option<(usize, Fault)>,
@@ -95,9 +95,9 @@ impl Proxy {
         self.plan_for("", write, fault);
     }
 
-    /// The same, counting only the writes that have `path` in theirs.
-    pub fn plan_for(&self, path: &'static str, write: usize, fault: Fault) {
-        self.state.send_replace(State { path, plan: Some((write, fault)), ..State::default() });
+    /// The same, counting only the writes that have `text` in their path or body.
+    pub fn plan_for(&self, text: &'static str, write: usize, fault: Fault) {
+        self.state.send_replace(State { text, plan: Some((write, fault)), ..State::default() });
     }
 
     /// The writes that have been asked for since the start, or since the last plan.
@@ -124,7 +124,8 @@ impl Upstream {
         let (mut fault, mut is_dying) = (None, false);
         self.state.send_modify(|state| {
             is_dying = state.plan.is_some_and(|(write, fault)| fault != Fault::DropReply && state.writes >= write);
-            let counts = head.method != Method::GET && head.uri.path().contains(state.path);
+            let counts = head.method != Method::GET
+                && [head.uri.path(), &String::from_utf8_lossy(&body)].iter().any(|it| it.contains(state.text));
             state.writes += usize::from(counts && !is_dying);
             fault = state.plan.filter(|(write, _)| counts && state.writes == *write).map(|(_, it)| it);
         });

@@ -31,6 +31,24 @@ async fn an_unreachable_member_is_not_an_empty_one_and_stalls_no_other() {
 }
 
 #[tokio::test]
+async fn a_404_from_a_proxy_before_a_member_deletes_nothing() {
+    let (scene, mut seen, proxy) = (Routed::new().await, 0, Receiver::start().await.unwrap());
+    scene.put("a", "1").await;
+    scene.set_route(json!({})).await;
+    let _operator = scene.start(&["--member-kubeconfig-allow", "insecure-skip-tls-verify"]).await;
+    scene.expect(&mut seen, &["created a"]).await;
+    // It stands in for an ingress that loses its route just after the probe.
+    proxy.answer(|it| Answer::Status(if it.path == "/api" { 200 } else { 404 }));
+    let mut kubeconfig: Value = serde_json::from_str(&scene.relay.kubeconfig).unwrap();
+    kubeconfig["clusters"][0]["cluster"]["server"] = proxy.server.url("").into();
+    scene.set_own("edge", &[("value", &kubeconfig.to_string())]).await;
+    scene.ready_reason(&scene.route, "WatchFailed").await;
+    scene.set_own("edge", &[("value", &scene.relay.kubeconfig)]).await;
+    scene.quiesce_routes().await;
+    scene.expect(&mut seen, &[]).await;
+}
+
+#[tokio::test]
 async fn a_member_that_leaves_a_route_has_its_objects_unselected_and_its_ledger_removed() {
     let (scene, mut seen) = (Routed::new().await, 0);
     scene.put("a", "1").await;

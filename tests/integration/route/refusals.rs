@@ -88,6 +88,8 @@ async fn an_unsafe_kubeconfig_is_refused_by_name_and_nothing_is_run_or_read() {
     scene.apply(objects::member("hub", &scene.home)).await;
     scene.ready_reason("MemberCluster/hub", "NameTaken").await;
     stop(operator).await;
-    let _operator = scene.start(&["--member-kubeconfig-allow", "file-paths"]).await;
+    let _operator = scene.start(&["--member-kubeconfig-allow", "file-paths,proxy-url"]).await;
     scene.ready_reason(EDGE, "Reachable").await;
+    set("cluster", "proxy-url", scene.url().replace("http://", "socks5://me:hunter2@").into()).await;
+    assert!(!scene.ready_reason(EDGE, "InvalidKubeconfig").await.contains("hunter2"));
 }

@@ -139,6 +139,7 @@ async fn any_kind_is_followed_by_the_parts_that_count_and_by_when() {
     put("b", json!({}), "x").await;
     put("c", json!({"size": 1}), "x").await;
     scene.expect(&mut seen, &["created c"]).await;
+    assert!(scene.event(&scene.route, "WhenFailed").await.contains("/b, which stays"));
     put("a", json!({"other": 1}), "y").await;
     put("c", json!({"size": 0}), "x").await;
     scene.expect(&mut seen, &["updated a", "deleted c (Unselected)"]).await;

@@ -178,7 +178,7 @@ fn status(object: &PolicyObject, workloads: &[Governed<'_>], now: Now) -> Reload
         |it: &Governed<'_>| it.consumer.policy.as_ref().map(|policy| policy.name.clone()).unwrap_or_default();
     let selected = workloads.iter().filter(|it| policy.selector.matches(&it.consumer.labels));
     let (governed, lost): (Vec<_>, Vec<_>) = selected.partition(|it| governor(it) == policy.name);
-    let mut earlier = object.status.conditions.0.iter().filter(|it| it.observed_generation == object.generation);
+    let mut earlier = object.status.conditions.0.iter().filter(|it| it.observed_generation == Some(object.generation));
     // Once ready, it does not flicker for each new workload.
     let was_ready = earlier.any(|it| it.kind == READY && it.status == "True");
 

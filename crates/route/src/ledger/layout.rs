@@ -44,7 +44,7 @@ impl Ledger {
         texts: &mut HashMap<String, String>,
         rows: &str,
     ) -> serde_json::Result<Self> {
-        let (mut ledger, mut names) = (Self::starting_after(sequence), Names::default());
+        let (mut ledger, mut names) = (Self { sequence, ..Self::default() }, Names::default());
         for (name, text) in segments.iter().filter_map(|name| texts.remove_entry(name)) {
             let number = ledger.add_segment(name, text.lines().count());
             for line in text.lines() {

@@ -21,6 +21,8 @@ use slot::{Seen, Sent, Slot};
 
 use crate::event::{Event, Mark, ObjectKey, Version};
 
+const MOST_OVERTAKEN: usize = if cfg!(test) { 5 } else { 10_000 };
+
 #[derive(Default)]
 pub(crate) struct Ledger {
     slots: BTreeMap<ObjectKey, Slot>,
@@ -32,6 +34,8 @@ pub(crate) struct Ledger {
     backlog: BTreeMap<i64, usize>,
     /// The objects that the endpoint knows of, or is being told of.
     sent: usize,
+    /// The objects that are gone, and whose event from before that is still not accepted.
+    overtaken: usize,
     /// The objects whose row is in no segment yet.
     journal: BTreeSet<ObjectKey>,
     /// Oldest first.
@@ -41,11 +45,6 @@ pub(crate) struct Ledger {
 }
 
 impl Ledger {
-    /// An empty one whose first event has the number after `sequence`.
-    pub(crate) fn starting_after(sequence: u64) -> Self {
-        Self { sequence, ..Self::default() }
-    }
-
     /// Takes in an object that exists. `selected` is `None` if `when` has no value for it.
     pub(crate) fn see(&mut self, key: &ObjectKey, version: Version, selected: Option<bool>, now: i64) {
         self.update(key, now, |slot| {
@@ -142,6 +141,16 @@ impl Ledger {
         self.sent
     }
 
+    /// Whether to mark no more. Short-lived objects would otherwise fill the ledger while their events fail.
+    pub(crate) fn is_choked(&self) -> bool {
+        self.overtaken >= MOST_OVERTAKEN
+    }
+
+    /// Makes sure that the next event's number is after `sequence`.
+    pub(crate) fn count_from(&mut self, sequence: u64) {
+        self.sequence = self.sequence.max(sequence);
+    }
+
     pub(crate) fn is_unsaved(&self) -> bool {
         self.is_unsaved
     }
@@ -154,7 +163,8 @@ impl Ledger {
     /// Changes a slot, and keeps the queue and the counts true.
     fn update(&mut self, key: &ObjectKey, now: i64, change: impl FnOnce(&mut Slot)) {
         let slot = self.slots.entry(key.clone()).or_default();
-        let (was_waiting_since, was_sent) = (slot.waiting_since(), slot.sent.is_some());
+        let (was_waiting_since, was_sent, was_overtaken) =
+            (slot.waiting_since(), slot.sent.is_some(), slot.is_overtaken());
         change(slot);
         let has_new_digest = slot.catch_up();
         let is_due = slot.next_event().is_some();
@@ -164,6 +174,7 @@ impl Ledger {
             self.queue.push_back(key.clone());
         }
         self.sent = self.sent + usize::from(slot.sent.is_some()) - usize::from(was_sent);
+        self.overtaken = self.overtaken + usize::from(slot.is_overtaken()) - usize::from(was_overtaken);
         if let Some(second) = slot.waiting_since() {
             *self.backlog.entry(second).or_default() += 1;
         }

@@ -92,6 +92,10 @@ impl Slot {
         self.mark().map(|mark| mark.since).or(self.differs_since)
     }
 
+    pub(super) fn is_overtaken(&self) -> bool {
+        self.mark().is_some() && self.known().is_some() && matches!(self.seen, Seen::Missing | Seen::Outside(_))
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.sent.is_none() && !matches!(self.seen, Seen::Selected(_))
     }

@@ -21,6 +21,7 @@ use tokio::sync::Semaphore;
 use super::{
     Ledger,
     format::{self, Data, Head},
+    layout::Draft,
 };
 use crate::Metrics;
 
@@ -172,10 +173,13 @@ impl Shelf {
         let opened = parts.open()?;
         let (shelf, strays) = (self.clone(), parts.segments.into_keys().collect());
         let store = Store { shelf, owner: owner.clone(), generation: 0, runtime_id: None, version: None, strays };
+        // Counting from the time keeps ids unique, and numbers rising, after a ledger was deleted or restored.
+        let (mut empty, now) = (Ledger::default(), self.context.kube.now().time.as_microsecond().unsigned_abs());
         let Some(Opened { mut ledger, head, version, lost_segments }) = opened else {
-            // Counting from the time keeps ids unique, and numbers rising, after a ledger that was deleted.
-            return Ok((Ledger::starting_after(self.context.kube.now().time.as_microsecond().unsigned_abs()), store));
+            empty.count_from(now);
+            return Ok((empty, store));
         };
+        ledger.count_from(now);
         if lost_segments > 0 {
             let message = format!(
                 "{lost_segments} ConfigMaps of the ledger for {} were deleted. Their objects are announced again, \
@@ -208,39 +212,52 @@ impl Store {
 
     /// Stores `ledger`, unless someone else has written meanwhile. After an error it has to be read again.
     pub(crate) async fn save(&mut self, ledger: &mut Ledger) -> Result<(), StoreError> {
-        let Shelf { context: Context { kube, dry_run, .. }, metrics, namespace, turns } = &self.shelf;
         let mut unique = random_hex().ok_or_else(|| StoreError::Unreadable("the system has no randomness".into()))?;
         unique.truncate(10);
-        let (draft, collection) = (ledger.draft(&unique), Resource::CONFIG_MAPS.collection(namespace));
-        if *dry_run {
+        let (draft, Shelf { context, metrics, turns, .. }) = (ledger.draft(&unique), self.shelf.clone());
+        if context.dry_run {
             return Ok(());
         }
-        let _turn = turns.acquire().await;
-        for (segment, rows) in draft.new_segments {
-            kube.create(&collection, &self.owner.manifest(Some(&segment), None, &json!({"rows": rows}))).await?;
-        }
-        let (generation, runtime_id) = (self.generation, self.runtime_id.clone().unwrap_or_default());
-        let head = Head { sequence: draft.sequence, generation, runtime_id, segments: draft.segments };
-        let data = json!({HEAD: json!(head).to_string(), "rows": draft.rows});
-        let manifest = self.owner.manifest(None, self.version.as_deref(), &data);
-        let reply = match self.version {
-            Some(_) => {
-                let reply = kube.replace(&self.path(None), &manifest).await;
-                reply.map_err(|error| if error.is_not_found() { Error::Conflict } else { error })
+        let (_turn, written) = (turns.acquire().await, self.write(&draft).await);
+        match &written {
+            Ok(version) => {
+                self.version = Some(version.clone());
+                metrics.ledger_writes.inc();
+                self.strays.extend(draft.given_up);
             }
-            None => kube.create(&collection, &manifest).await,
-        };
-        self.version = Some(Meta::of(&reply?.json).map_err(Error::from)?.resource_version);
-        metrics.ledger_writes.inc();
-
-        self.strays.extend(draft.given_up);
+            // It is certain that no head lists them.
+            Err(error) if error.is_refusal() || *error == Error::Conflict => {
+                self.strays = draft.new_segments.into_iter().map(|(name, _)| name).collect();
+            }
+            Err(_) => self.strays.clear(),
+        }
         // One that cannot be deleted now is tried again after the next write.
         while let Some(segment) = self.strays.last()
-            && kube.delete(&self.path(Some(segment)), Provided::Nothing).await.is_ok()
+            && context.kube.delete(&self.path(Some(segment)), Provided::Nothing).await.is_ok()
         {
             self.strays.pop();
         }
-        Ok(())
+        Ok(written.map(drop)?)
+    }
+
+    /// Returns the head's new version.
+    async fn write(&self, draft: &Draft) -> Result<String, Error> {
+        let (kube, collection) = (&self.shelf.context.kube, Resource::CONFIG_MAPS.collection(&self.shelf.namespace));
+        for (segment, rows) in &draft.new_segments {
+            kube.create(&collection, &self.owner.manifest(Some(segment), None, &json!({"rows": rows}))).await?;
+        }
+        let (generation, runtime_id) = (self.generation, self.runtime_id.clone().unwrap_or_default());
+        let head = Head { sequence: draft.sequence, generation, runtime_id, segments: draft.segments.clone() };
+        let data = json!({HEAD: json!(head).to_string(), "rows": draft.rows});
+        let manifest = self.owner.manifest(None, self.version.as_deref(), &data);
+        let reply = match self.version {
+            Some(_) => kube
+                .replace(&self.path(None), &manifest)
+                .await
+                .map_err(|it| if it.is_not_found() { Error::Conflict } else { it }),
+            None => kube.create(&collection, &manifest).await,
+        };
+        Ok(Meta::of(&reply?.json)?.resource_version)
     }
 
     /// Deletes a ledger that is empty.

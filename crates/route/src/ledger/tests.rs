@@ -190,6 +190,20 @@ fn rows_that_are_out_of_date_do_not_pile_up() {
     assert!((15..=60).contains(&rows), "{rows}");
 }
 
+#[test]
+fn short_lived_objects_do_not_fill_the_ledger_while_their_events_fail() {
+    let mut world = World::default();
+    for name in 0..100 {
+        let limit = if world.ledger.is_choked() { 0 } else { 9 };
+        [Step::Put { name, value: 0, is_selected: true }, Step::Mark(limit), Step::Delete(name)]
+            .iter()
+            .for_each(|it| world.take(it));
+    }
+    assert_eq!(world.ledger.objects(), MOST_OVERTAKEN);
+    world.settle();
+    assert!(!world.ledger.is_choked());
+}
+
 fn open(fixture: &str) -> (Owner, Result<Option<store::Opened>, StoreError>) {
     let route =
         Subject { resource: Route::RESOURCE, namespace: String::new(), name: "billing".into(), uid: "7d2f".into() };

@@ -11,8 +11,6 @@ use pawl_runtime::{
     Error,
     backoff::Backoff,
     members::{Link, Member},
-    meta::Meta,
-    resource::Query,
     task,
 };
 use session::{End, Session};
@@ -114,15 +112,8 @@ impl Stream {
 
     /// Whether the member is chosen as it is now. Another instance may have seen it before this one's watch has.
     async fn is_chosen_by(&self, clusters: &Clusters) -> Result<bool, Error> {
-        let (query, mut is_chosen) = (Query::new(Member::RESOURCE, "").named(&self.owner.cluster).metadata(), false);
-        let visit = |meta: Meta, _: &str| {
-            is_chosen = clusters.has_member(&Labels::new(&meta.labels));
-            Ok(())
-        };
-        match self.shelf.context.kube.for_each(&query, visit).await {
-            Err(error) if !error.is_not_found() => Err(error),
-            _ => Ok(is_chosen),
-        }
+        let member = Member::read(&self.shelf.context.kube, &self.owner.cluster).await?;
+        Ok(member.is_some_and(|it| clusters.has_member(&Labels::new(&it.meta.labels))))
     }
 
     fn report_failure(&self, error: StoreError) {

@@ -6,6 +6,7 @@ use std::{sync::Arc, time::Instant};
 
 use pawl_runtime::{
     backoff::Backoff,
+    events::Notice,
     members::{Link, Reach},
     meta::Tag,
     resource::Resource,
@@ -64,6 +65,7 @@ impl<'a> Session<'a> {
             couriers: Couriers::new(
                 stream.endpoint.clone(),
                 Origin::new(owner.cluster.clone(), runtime_id, owner.id()),
+                ledger.marked(),
             ),
             watches: Watches::start(link.as_ref(), &orders.selection),
             lookups: JoinSet::new(),
@@ -81,7 +83,6 @@ impl<'a> Session<'a> {
     pub(super) async fn run(mut self, backoff: &mut Backoff) -> Result<End, StoreError> {
         let stop = self.stream.shelf.context.stop.clone();
         self.ledger.reselect(&self.watches.kinds(), self.now());
-        self.couriers.dispatch(self.ledger.marked());
         loop {
             // What another instance has sent is unknown here.
             if self.is_deleted || self.store.is_behind(self.orders.head) {
@@ -90,7 +91,7 @@ impl<'a> Session<'a> {
             if self.link.is_none() && self.ledger.objects() == 0 {
                 return Box::pin(self.store.remove(&mut self.ledger)).await.map(|()| End::Idle);
             }
-            let due = if self.orders.is_suspended { 0 } else { self.ledger.due() };
+            let due = if self.orders.is_suspended || self.ledger.is_choked() { 0 } else { self.ledger.due() };
             let (markable, now) = (batching::markable(due, self.couriers.untried()), Instant::now());
             let write_at = self.batching.next_write(markable, self.ledger.is_unsaved(), now);
             if write_at.is_some_and(|at| at <= now) {
@@ -134,6 +135,11 @@ impl<'a> Session<'a> {
             News::Missing(key, resource) => self.miss(key, Some(&resource)),
             News::Listed(kind, present, resource) => {
                 self.ledger.absent_from(&kind, &present).into_iter().for_each(|key| self.miss(key, resource.as_ref()));
+            }
+            News::Warning(message) => {
+                let (Stream { shelf, owner, .. }, occasion) = (&*self.stream, self.orders.generation.to_string());
+                let notice = Notice::warning("WhenFailed", occasion, format!("Cluster {}: {message}", owner.cluster));
+                shelf.context.recorder.publish(owner.route.clone(), notice);
             }
             News::Standing(kind, standing) => drop(self.watches.standings.insert(kind, Some(standing))),
         }

@@ -50,13 +50,13 @@ fn shrink(meta: Meta, json: &str) -> serde_json::Result<Source> {
 pub(super) fn spawn(context: &Context, mut members: Mirror<Member>, namespace: &str, selector: &str) -> Task {
     let query = Query::new(Resource::SECRETS, namespace).with_labels(selector);
     let (mut sources, context, namespace) =
-        (Mirror::start(&context.kube, query, shrink), context.clone(), namespace.to_owned());
+        (Mirror::start(&context.kube, query.clone(), shrink), context.clone(), namespace.to_owned());
     Task::spawn(async move {
         let mut backoff = Backoff::default();
         loop {
             let (steps, mut has_failed) = (plan(&namespace, &sources.view(), &members.view()), false);
             for step in steps.iter().filter(|_| !context.dry_run) {
-                let Err((member, error)) = carry_out(&context, step).await else { continue };
+                let Err((member, error)) = carry_out(&context, &query, step).await else { continue };
                 if backoff.failures() == 0 && !error.is_passing() {
                     tracing::warn!(member, %error, "cannot make a MemberCluster match its Secret; retrying");
                 }
@@ -75,7 +75,7 @@ pub(super) fn spawn(context: &Context, mut members: Mirror<Member>, namespace: &
 }
 
 fn plan(namespace: &str, sources: &View<Source>, members: &View<Member>) -> Vec<Step> {
-    if !sources.is_listed || !members.is_listed {
+    if !sources.is_listed || !members.is_listed || sources.trouble.is_some() {
         return Vec::new();
     }
     let secret = |spec: &MemberClusterSpec| spec.kubeconfig_secret_ref.secret.clone();
@@ -104,7 +104,11 @@ fn plan(namespace: &str, sources: &View<Source>, members: &View<Member>) -> Vec<
     upkeep.chain(creations).collect()
 }
 
-async fn carry_out<'a>(Context { kube, .. }: &Context, step: &'a Step) -> Result<(), (&'a str, Error)> {
+async fn carry_out<'a>(
+    Context { kube, .. }: &Context,
+    selected: &Query,
+    step: &'a Step,
+) -> Result<(), (&'a str, Error)> {
     let (name, outcome) = match step {
         Step::Create(manifest) => {
             let name = manifest.pointer("/metadata/name").and_then(Value::as_str).unwrap_or_default();
@@ -119,7 +123,15 @@ async fn carry_out<'a>(Context { kube, .. }: &Context, step: &'a Step) -> Result
             (&*member.meta.name, kube.patch(&member.path(), &patch).await.map(|_| "updated"))
         }
         Step::Delete(member) => {
-            (&*member.meta.name, kube.delete(&member.path(), Provided::Uid(&member.meta.uid)).await.map(|()| "deleted"))
+            let delete = async {
+                // Another instance may have seen the Secret before this one's watch has.
+                let query = selected.clone().named(&member.spec.kubeconfig_secret_ref.secret.name).metadata();
+                match kube.list(&query).next().await? {
+                    Some(_) => Err(Error::Conflict),
+                    None => kube.delete(&member.path(), Provided::Uid(&member.meta.uid)).await.map(|()| "deleted"),
+                }
+            };
+            (&*member.meta.name, delete.await)
         }
     };
     outcome

@@ -58,7 +58,7 @@ impl FromStr for Unsafe {
 /// A kubeconfig with one cluster and one user, all of whose fields are allowed.
 pub(super) struct Checked {
     pub(super) kubeconfig: Kubeconfig,
-    /// The same, as JSON.
+    /// The same, as YAML: Ansible would turn text that looks like JSON into a map.
     pub(super) text: String,
     pub(super) server: String,
 }
@@ -97,7 +97,7 @@ pub(super) fn check(text: &str, allowed: &[Unsafe]) -> Result<Checked, Readiness
         "users": [{"name": "member", "user": user}],
         "contexts": [{"name": "member", "context": {"cluster": "member", "user": "member"}}],
     });
-    let text = rebuilt.to_string();
+    let text = serde_saphyr::to_string(&rebuilt).map_err(|_| invalid("cannot be written again"))?;
     let kubeconfig = serde_json::from_value(rebuilt).map_err(|_| invalid("has a field of the wrong type"))?;
     Ok(Checked { kubeconfig, text, server: outbound::shown(&server).trim_end_matches('/').to_owned() })
 }

@@ -6,7 +6,10 @@ use std::{
 };
 
 use kube::{Config, config::KubeConfigOptions};
-use pawl_api::{condition::Readiness, member::MemberClusterStatus};
+use pawl_api::{
+    condition::{Condition, READY, Readiness},
+    member::MemberClusterStatus,
+};
 use tokio::sync::{Notify, watch};
 
 use super::{Member, Members, Settings, kubeconfig};
@@ -103,6 +106,7 @@ impl Link {
             reach: reach.clone(),
             doubt: doubt.clone(),
             writer: StatusWriter::default(),
+            written_for: None,
             server: String::new(),
             standing: None,
         };
@@ -125,7 +129,7 @@ impl Link {
 
     /// Tells of a failed call, so that the cluster is probed at once if that is what the error calls for.
     pub fn doubt(&self, error: &Error) {
-        if matches!(error, Error::Unreachable(_) | Error::Refused { code: 401, .. }) {
+        if matches!(error, Error::Unreachable(_) | Error::Refused { code: 401 | 404 | 502..=504, .. }) {
             self.shared.doubt.notify_one();
         }
     }
@@ -139,6 +143,8 @@ struct Keeper {
     reach: watch::Sender<Reach>,
     doubt: Arc<Notify>,
     writer: StatusWriter,
+    /// The generation whose status has been right since the last probe. Two instances that disagree thus take turns slowly.
+    written_for: Option<i64>,
     server: String,
     standing: Option<(Readiness, Raised)>,
 }
@@ -173,15 +179,19 @@ impl Keeper {
     async fn serve(&mut self, secret: &mut Result<Followed, Readiness>) {
         let (reference, text) = (self.member.spec.kubeconfig_secret_ref.clone(), self.kubeconfig(secret));
         let (mut access, mut backoff, mut probe_at) = (None, Backoff::default(), Some(Instant::now()));
-        self.server.clear();
+        (self.server, self.written_for) = (String::new(), None);
+        let mut has_probed = false;
         while self.member.spec.kubeconfig_secret_ref == reference && self.kubeconfig(secret) == text {
             if let (Some(text), Some(_)) = (&text, probe_at.take_if(|at| *at <= Instant::now())) {
                 let outcome = self.probe(text, &mut access).await;
                 backoff = if outcome.is_ok() { Backoff::default() } else { backoff };
                 probe_at = Some(Instant::now() + if outcome.is_ok() { PROBE_PERIOD } else { backoff.fail() });
                 self.publish(outcome);
+                (has_probed, self.written_for) = (true, None);
             }
-            self.write_status().await;
+            if has_probed {
+                self.write_status().await;
+            }
             tokio::select! {
                 () = self.members.changed() => {
                     let latest = self.members.get(&self.member.meta.name);
@@ -250,8 +260,20 @@ impl Keeper {
     async fn write_status(&mut self) {
         let Some((readiness, _)) = &self.standing else { return };
         let (generation, earlier) = (self.member.meta.generation, &self.member.status);
-        let conditions = readiness.conditions(&earlier.conditions, generation, self.context.kube.now().time);
+        let is_same = |it: &&Condition| it.reason == "Unreachable" && it.reason == readiness.reason;
+        let message =
+            earlier.conditions.get(READY).filter(is_same).map_or(&readiness.message, |it| &it.message).clone();
+        let conditions = Readiness { message, ..*readiness }.conditions(
+            &earlier.conditions,
+            generation,
+            self.context.kube.now().time,
+        );
         let status = MemberClusterStatus { observed_generation: generation, server: self.server.clone(), conditions };
-        self.writer.write(&self.context, &self.member, &status).await;
+        if status == *earlier || self.written_for == Some(generation) {
+            self.written_for = Some(generation);
+            self.writer.take_due_retry(Instant::now());
+        } else {
+            self.writer.write(&self.context, &self.member, &status).await;
+        }
     }
 }

@@ -46,6 +46,9 @@ pub struct Start {
     pub variables: BTreeMap<String, String>,
 }
 
+/// A program that ends by itself.
+type Ending = tokio::task::JoinSet<Result<()>>;
+
 type Image = Arc<dyn Fn(&Start) -> Result<Box<dyn Any + Send>> + Send + Sync>;
 
 /// What the node's owner and its thread share.
@@ -126,6 +129,18 @@ impl Node {
         program: impl Fn(&Start) -> Result<T> + Send + Sync + 'static,
     ) {
         lock(&self.shared.images).insert(image.to_owned(), Arc::new(move |start| Ok(Box::new(program(start)?))));
+    }
+
+    /// The same for a program that ends: its pod then succeeds or fails.
+    pub fn install_task<F>(&self, image: &str, program: impl Fn(&Start) -> F + Send + Sync + 'static)
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        self.install_image(image, move |start| {
+            let mut task = Ending::new();
+            task.spawn(program(start));
+            Ok(task)
+        });
     }
 
     /// The value that `pod` read at its start, for a `source` such as `secret/db` or `configmap/app`.

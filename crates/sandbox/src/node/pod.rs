@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use k8s_openapi::{api::core::v1::Pod, apimachinery::pkg::util::intstr::IntOrString};
 use kube::{
     Api, ResourceExt,
@@ -17,7 +17,7 @@ use kube::{
 use serde_json::{Value, json};
 use tokio::{net::TcpStream, sync::watch, time::Instant};
 
-use super::{CRASH, FROZEN, Kubelet, NAME, Start, lock, sources, volumes::Mounts};
+use super::{CRASH, Ending, FROZEN, Kubelet, NAME, Start, lock, sources, volumes::Mounts};
 
 const RETRY: Duration = Duration::from_millis(100);
 
@@ -26,6 +26,8 @@ struct Running {
     address: Ipv4Addr,
     is_healthy: bool,
     is_reported: bool,
+    /// The phase of a pod whose program has ended.
+    ended_as: Option<&'static str>,
     /// Only a pod with a program has volumes. The program ends before they go.
     program: Option<(Box<dyn Any + Send>, Mounts)>,
     /// The annotations at the last sync of its volumes, and the time of the next.
@@ -77,6 +79,14 @@ async fn step(kubelet: &Kubelet, pod: &Pod, running: &mut Option<Running>) -> Re
         pods.patch_status(&name, &PatchParams::default(), &Patch::Merge(status(pod, running))).await?;
         running.is_reported = true;
     }
+    if let Some(task) = running.program.as_mut().and_then(|(program, _)| program.downcast_mut::<Ending>()) {
+        running.ended_as = running
+            .ended_as
+            .or(task.try_join_next().map(|it| if matches!(it, Ok(Ok(()))) { "Succeeded" } else { "Failed" }));
+        let status = json!({"status": {"phase": running.ended_as.context("it still runs")?}});
+        pods.patch_status(&name, &PatchParams::default(), &Patch::Merge(status)).await?;
+        running.program = None;
+    }
     let is_due = *pod.annotations() != running.synced.0 || Instant::now() >= running.synced.1;
     if let Some((_, mounts)) = running.program.as_mut().filter(|_| is_due) {
         if !pod.annotations().contains_key(FROZEN) {
@@ -105,7 +115,7 @@ async fn start(kubelet: &Kubelet, pod: &Pod) -> Result<Running> {
     }
     lock(&kubelet.shared.started_with).insert(uid, values);
     let synced = (pod.annotations().clone(), Instant::now() + kubelet.options.sync_period);
-    Ok(Running { address, is_healthy, is_reported: false, program, synced })
+    Ok(Running { address, is_healthy, is_reported: false, ended_as: None, program, synced })
 }
 
 fn probed_port(pod: &Pod) -> Option<u16> {

@@ -1,0 +1,83 @@
+//! Many Tenants at once, against a slow stand-in for AAP.
+
+use std::{
+    collections::HashSet,
+    time::{Duration, Instant},
+};
+
+use anyhow::Result;
+use pawl_sandbox::{
+    aap::{Aap, TOKEN},
+    objects::{self, custom, osac_class, secret},
+    playbooks::Playbooks,
+    within,
+};
+use serde_json::json;
+
+use crate::{
+    fleet::Fleet,
+    measure::{Table, peak_memory},
+};
+
+const TENANTS: usize = 500;
+const DELAY: Duration = Duration::from_millis(200);
+const IDLE: Duration = Duration::from_secs(20);
+
+pub async fn run(table: &mut Table) -> Result<()> {
+    let fleet = Fleet::start().await?;
+    let (client, playbooks) = (&fleet.client, Playbooks::new(fleet.client.clone()));
+    let aap = Aap::start(playbooks.clone()).await?;
+    aap.state().delay = DELAY;
+    objects::install(client, &pawl_api::crds()?).await?;
+    objects::apply(client, "", &objects::namespace("pawl-storage")).await?;
+    objects::apply(client, "pawl-storage", &secret("aap", &[("token", TOKEN)])).await?;
+    objects::apply(client, "", &osac_class(&aap.server.url(""))).await?;
+    let operator = fleet.operator(&["--enable-tenant-controller", "--enable-storage-controller"]).await?;
+    let (before, started) = (peak_memory(operator.process.id())?, Instant::now());
+    fleet.fill_cluster(TENANTS, |index| custom("Tenant", &format!("tenant-{index:03}"), &json!({}))).await?;
+    within(Duration::from_secs(900), "all are Ready, and their jobs have ended", async || {
+        let ended = ["createBackend", "createClusterStorage"]
+            .map(|it| format!("pawl_storage_jobs_total{{action=\"{it}\",state=\"succeeded\"}}"));
+        let counts = [
+            operator.metric(&ended[0]).await?,
+            operator.metric(&ended[1]).await?,
+            operator.metric("pawl_tenants{state=\"ready\"}").await?,
+        ];
+        Ok(counts.iter().all(|count| *count >= TENANTS as f64).then_some(()))
+    })
+    .await?;
+    table.figure(
+        &format!("Tenants: {TENANTS} created together, until all are Ready"),
+        format!("{:.0} s", started.elapsed().as_secs_f64()),
+    );
+
+    let stage = |run: &pawl_sandbox::playbooks::Run| {
+        Some((run.text("/osac_job_vars/resource/metadata/name").ok()?.to_owned(), run.action.clone()))
+    };
+    let (jobs, stages) =
+        (aap.state().jobs.len(), playbooks.runs().iter().filter_map(stage).collect::<HashSet<_>>().len());
+    table.budget(
+        "Tenants: jobs",
+        format!("{jobs} for {stages} stages"),
+        "one each",
+        [jobs, stages] == [2 * TENANTS; 2],
+    );
+    let at_once = aap.state().most_at_once;
+    table.budget("Tenants: most requests to AAP at once", at_once.to_string(), "16", at_once <= 16);
+    let extra = peak_memory(operator.process.id())? - before;
+    table.budget("Tenants: extra memory at the peak", format!("{extra:.1} MiB"), "20 MiB", extra < 20.0);
+
+    // The last Events are written in the background.
+    tokio::time::sleep(Duration::from_secs(3)).await;
+    let requests = || anyhow::Ok(aap.state().requests.len() + fleet.requests()?.len());
+    let before = requests()?;
+    tokio::time::sleep(IDLE).await;
+    let idle = requests()? - before;
+    table.budget(
+        &format!("Tenants: requests to AAP or the API server in {} settled seconds", IDLE.as_secs()),
+        idle.to_string(),
+        "0",
+        idle == 0,
+    );
+    Ok(())
+}

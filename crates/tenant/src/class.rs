@@ -1,0 +1,83 @@
+//! What a class means for its tenants, and what its CRD cannot check.
+
+use pawl_api::{
+    class::{Storage, TenantClassSpec, TenantClassStatus},
+    condition::Readiness,
+    selector::Selector,
+    tenant::IN_USE_FINALIZER,
+};
+use pawl_runtime::{object::Object, outbound};
+use serde_json::Value;
+
+use crate::Tenant;
+
+/// A TenantClass.
+pub type Class = Object<TenantClassSpec, TenantClassStatus>;
+
+/// The variables that Pawl sets for every job.
+const OWN_VARIABLES: [&str; 3] = ["pawl_token", "pawl_target", "osac_job_vars"];
+
+/// The namespaces that no tenant may have.
+#[derive(Clone, Debug)]
+pub struct Namespaces {
+    /// The operator's.
+    pub operator: String,
+    /// The one with the storage credentials.
+    pub storage: String,
+}
+
+/// The key of one of a class's labels or annotations, such as `tenant`.
+pub(crate) fn key(class: &Class, name: &str) -> String {
+    format!("{}/{name}", class.spec.label_prefix)
+}
+
+pub(crate) fn is_unmanaged(class: &Class, tenant: &Tenant) -> bool {
+    let state = tenant.meta.annotation(&key(class, "management-state"));
+    state.is_some_and(|it| it.trim().eq_ignore_ascii_case("unmanaged"))
+}
+
+/// Whether work may begin: until the class has its finalizer, it could go while teardown still needs it.
+pub(crate) fn is_held(class: &Class) -> bool {
+    class.has_finalizer(IN_USE_FINALIZER)
+}
+
+pub(crate) fn not_found(tenant: &Tenant) -> Readiness {
+    Readiness::not_ready("ClassNotFound", format!("There is no TenantClass {}; create it", tenant.spec.class_name))
+}
+
+pub(crate) fn validate(class: &Class, namespaces: &Namespaces) -> Result<(), Readiness> {
+    let labels = Selector { match_labels: class.spec.namespace.labels.clone(), ..Selector::default() };
+    let checked = match labels.validate() {
+        Err(problem) => Err(format!("namespace.labels: {problem}")),
+        Ok(()) if labels.match_labels.contains_key(&key(class, "tenant")) => {
+            Err(format!("namespace.labels: Pawl sets {} itself; remove it", key(class, "tenant")))
+        }
+        Ok(()) => class.spec.storage.as_ref().map_or(Ok(()), |storage| validate_storage(storage, namespaces)),
+    };
+    checked.map_err(|problem| Readiness::stalled("InvalidClass", format!("TenantClass {}: {problem}", class.meta.name)))
+}
+
+fn validate_storage(storage: &Storage, namespaces: &Namespaces) -> Result<(), String> {
+    if let Some(selector) = &storage.clusters.selector {
+        selector.validate().map_err(|problem| format!("storage.clusters.selector: {problem}"))?;
+    }
+    if let Some(aap) = &storage.aap {
+        outbound::parse_url(&aap.url).map_err(|problem| format!("storage.aap.url: {problem}"))?;
+        if let Some(name) = OWN_VARIABLES.iter().find(|name| aap.extra_vars.contains_key(**name)) {
+            return Err(format!("storage.aap.extraVars: Pawl sets {name} itself; remove it"));
+        }
+        if aap.resource_namespace.as_ref() == Some(&namespaces.storage) {
+            let danger = "a CSI Secret there would pass for Stage 1's evidence";
+            return Err(format!(
+                "storage.aap.resourceNamespace: it must not be the storage namespace, because {danger}"
+            ));
+        }
+    }
+    let containers = storage.job.as_ref().map(|job| job.template.get("spec").and_then(|spec| spec.get("containers")));
+    match containers {
+        Some(it) if it.and_then(Value::as_array).is_none_or(Vec::is_empty) => {
+            Err("storage.job.template: write a pod template, with spec.containers".into())
+        }
+        _ => Ok(()),
+    }
+}

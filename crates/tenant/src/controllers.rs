@@ -1,0 +1,69 @@
+//! Starts the watches that both controllers use, and runs those that are enabled.
+
+use pawl_runtime::{Context, members::Members, mirror::Mirror, outbound::Outbound, resource::Query, task::Latch};
+
+use crate::{Class, Metrics, Namespaces, Tenant, guard, onboarding, storage};
+
+/// The tenant controller, the storage controller, or both.
+pub struct Controllers {
+    /// The operator's context.
+    pub context: Context,
+    /// The operator's own namespaces.
+    pub namespaces: Namespaces,
+    /// Whether to run the tenant controller.
+    pub runs_tenant: bool,
+    /// What the storage controller needs, if it is to run.
+    pub storage: Option<(Members, Outbound)>,
+    /// Their metrics.
+    pub metrics: Metrics,
+    /// Set once the Tenants and classes are listed, or known not to be listable.
+    pub ready: Latch,
+}
+
+/// What each part starts from.
+#[derive(Clone)]
+pub(crate) struct Common {
+    pub(crate) context: Context,
+    pub(crate) namespaces: Namespaces,
+    pub(crate) metrics: Metrics,
+    pub(crate) tenants: Mirror<Tenant>,
+    pub(crate) classes: Mirror<Class>,
+}
+
+impl Common {
+    pub(crate) async fn changed(&mut self) {
+        tokio::select! {
+            () = self.tenants.changed() => {}
+            () = self.classes.changed() => {}
+        }
+    }
+
+    pub(crate) fn is_listed(&self) -> bool {
+        self.tenants.view().is_listed && self.classes.view().is_listed
+    }
+}
+
+impl Controllers {
+    /// Runs until the context says to stop. All work can be dropped at any point, so it just ends.
+    pub async fn run(self) {
+        let Self { context, namespaces, runs_tenant, storage, metrics, ready } = self;
+        let tenants = Mirror::start(&context.kube, Query::new(Tenant::RESOURCE, "").optional(), Tenant::parse);
+        let classes = Mirror::start(&context.kube, Query::new(Class::RESOURCE, "").optional(), Class::parse);
+        let (stop, common) = (context.stop.clone(), Common { context, namespaces, metrics, tenants, classes });
+        let guard = guard::run(common.clone(), storage.as_ref().map(|(members, _)| members.all.clone()), ready);
+        let onboarding = async {
+            if runs_tenant {
+                onboarding::run(common.clone()).await;
+            }
+        };
+        let storage = async {
+            if let Some((members, outbound)) = storage {
+                storage::run(common.clone(), members, outbound).await;
+            }
+        };
+        tokio::select! {
+            _ = async { tokio::join!(guard, onboarding, storage) } => {}
+            () = stop.wait() => {}
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! Requests to AAP's REST API: where it is, the token, and limits on time and size.
+
+use std::{sync::Mutex, time::Duration};
+
+use pawl_api::class::{self, StorageSecretKey};
+use pawl_runtime::{
+    Kube,
+    outbound::{self, Outbound, Tls, Url},
+    secrets::Secret,
+    task::lock,
+};
+use reqwest::{
+    Client, Method,
+    header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue},
+};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+use tokio::sync::OnceCell;
+
+const LARGEST_REPLY: usize = 16 << 20;
+
+/// Why a request has no usable answer.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Failure {
+    /// It never reached AAP.
+    NotSent(String),
+    Status(u16),
+    /// AAP may have acted on it.
+    NoAnswer(String),
+}
+
+impl Failure {
+    /// `doing` is what the request was for, such as "poll job 7".
+    pub(super) fn explain(self, doing: &str) -> String {
+        let cause = match self {
+            Self::NotSent(cause) | Self::NoAnswer(cause) => cause,
+            Self::Status(401) => "AAP refuses the token (HTTP 401); renew it".into(),
+            Self::Status(403) => {
+                "AAP answers 403; the token needs write scope and the execute role on the template".into()
+            }
+            Self::Status(code @ 300..=399) => {
+                format!("AAP answers {code}; it may be upgrading, or storage.aap.url is wrong")
+            }
+            Self::Status(code) => format!("AAP answers {code}"),
+        };
+        format!("Pawl cannot {doing}: {cause}")
+    }
+}
+
+pub(super) struct Api {
+    pub(super) spec: class::Aap,
+    pub(super) timeout: Duration,
+    kube: Kube,
+    namespace: String,
+    outbound: Outbound,
+    /// A change to one of the Secrets makes a new `Api`.
+    access: OnceCell<(Client, Url, HeaderValue)>,
+    /// Such as `/api/controller/v2/`.
+    base: Mutex<Option<String>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Root {
+    apis: Apis,
+    current_version: String,
+}
+
+#[derive(Default, Deserialize)]
+struct Apis {
+    controller: Option<String>,
+}
+
+impl Api {
+    pub(super) fn new(spec: class::Aap, timeout: Duration, kube: &Kube, namespace: &str, outbound: &Outbound) -> Self {
+        let (kube, namespace, outbound) = (kube.clone(), namespace.into(), outbound.clone());
+        Self { spec, timeout, kube, namespace, outbound, access: OnceCell::new(), base: Mutex::default() }
+    }
+
+    async fn entry(&self, reference: &StorageSecretKey, usual_key: &str) -> Result<String, String> {
+        let secret = Secret::read(&self.kube, &self.namespace, &reference.secret.name).await?;
+        secret.require(&[reference.key.as_deref().unwrap_or(usual_key)]).map(str::to_owned).map_err(|it| it.message)
+    }
+
+    async fn connect(&self) -> Result<(Client, Url, HeaderValue), String> {
+        let token =
+            HeaderValue::try_from(format!("Bearer {}", self.entry(&self.spec.token_secret_ref, "token").await?));
+        let mut token = token.map_err(|_| "the token has a line break or another control character in it")?;
+        token.set_sensitive(true);
+        let authorities = match &self.spec.ca_secret_ref {
+            Some(reference) => Some(self.entry(reference, "ca.crt").await?),
+            None => None,
+        };
+        let url = outbound::parse_url(&self.spec.url)?;
+        Ok((self.outbound.client(&url, Tls { authorities: authorities.as_deref(), identity: None })?, url, token))
+    }
+
+    /// Only the path ever comes from a reply, so the token goes to no other host.
+    async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        query: &[(&str, &str)],
+        body: Option<&Value>,
+    ) -> Result<Vec<u8>, Failure> {
+        let (client, url, token) = self.access.get_or_try_init(|| self.connect()).await.map_err(Failure::NotSent)?;
+        let mut url = url.clone();
+        url.set_path(path);
+        if !query.is_empty() {
+            url.query_pairs_mut().extend_pairs(query);
+        }
+        let mut request = client.request(method, url).header(AUTHORIZATION, token).timeout(self.timeout);
+        if let Some(body) = body {
+            request = request.header(CONTENT_TYPE, "application/json").body(body.to_string());
+        }
+        let failure = |error: reqwest::Error| match error.is_connect() {
+            true => Failure::NotSent(outbound::explain(error)),
+            false => Failure::NoAnswer(outbound::explain(error)),
+        };
+        let (mut response, mut bytes) = (request.send().await.map_err(failure)?, Vec::new());
+        while let Some(chunk) = response.chunk().await.map_err(failure)? {
+            bytes.extend(chunk);
+            if bytes.len() > LARGEST_REPLY {
+                return Err(Failure::NoAnswer("the reply is larger than 16 MiB".into()));
+            }
+        }
+        if response.status().is_success() { Ok(bytes) } else { Err(Failure::Status(response.status().as_u16())) }
+    }
+
+    /// Asks where the API is: behind the gateway of AAP 2.5, or where AWX has it.
+    pub(super) async fn discover(&self) -> Result<String, Failure> {
+        let ask = async |path: &str| {
+            // A 404 here must never pass for that of a job.
+            parse::<Root>(&self.send(Method::GET, path, &[], None).await.map_err(|failure| match failure {
+                Failure::Status(404) => Failure::NotSent("there is no API under storage.aap.url; correct it".into()),
+                Failure::NoAnswer(cause) => Failure::NotSent(cause),
+                other => other,
+            })?)
+        };
+        let url = outbound::parse_url(&self.spec.url).map_err(Failure::NotSent)?;
+        let path = format!("{}/", url.path().trim_end_matches('/'));
+        let mut root =
+            ask(&format!("{}/api/", path.split_once("/api/").map_or(path.trim_end_matches('/'), |it| it.0))).await?;
+        if let Some(controller) = &root.apis.controller {
+            root = ask(controller).await?;
+        }
+        let base = Some(root.current_version).filter(|it| it.starts_with('/') && it.ends_with('/'));
+        let base =
+            base.ok_or_else(|| Failure::NotSent("storage.aap.url is not that of AAP or AWX; correct it".into()))?;
+        Ok(lock(&self.base).insert(base).clone())
+    }
+
+    async fn base(&self) -> Result<String, Failure> {
+        let known = lock(&self.base).clone();
+        match known {
+            Some(base) => Ok(base),
+            None => self.discover().await,
+        }
+    }
+
+    /// A 404 counts only if the API is still where it was: an upgrade can move it.
+    pub(super) async fn get<T: DeserializeOwned>(&self, path: &str, query: &[(&str, &str)]) -> Result<T, Failure> {
+        let get = async |base: String| self.send(Method::GET, &format!("{base}{path}/"), query, None).await;
+        match get(self.base().await?).await {
+            Err(Failure::Status(404)) => parse(&get(self.discover().await?).await?),
+            reply => parse(&reply?),
+        }
+    }
+
+    pub(super) async fn post(&self, path: &str, body: &Value) -> Result<Vec<u8>, Failure> {
+        self.send(Method::POST, &format!("{}{path}/", self.base().await?), &[], Some(body)).await
+    }
+}
+
+/// serde's message would quote the reply.
+pub(super) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Failure> {
+    serde_json::from_slice(bytes).map_err(|_| Failure::NoAnswer("the reply is not what AAP's API defines".into()))
+}

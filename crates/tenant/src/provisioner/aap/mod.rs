@@ -1,0 +1,240 @@
+//! Ansible Automation Platform and AWX. A launch has no idempotency key there, so a job is found again by its token.
+
+mod api;
+
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
+
+use api::{Api, Failure};
+use pawl_api::{
+    class, duration,
+    tenant::{Action, Attempt, AttemptState},
+};
+use pawl_runtime::{Kube, outbound::Outbound};
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::{Value, json};
+use tokio::sync::Mutex;
+
+use super::{Found, JobId, Launch, Ticket, Variables};
+
+const JOB_TEMPLATES: &str = "job_templates";
+const WORKFLOW_TEMPLATES: &str = "workflow_job_templates";
+/// How long a lookup of a template serves all Tenants, if it has worked and if it has not.
+const LOOKUP_LIFE: [Duration; 2] = [Duration::from_secs(30), Duration::from_secs(1)];
+
+pub(crate) struct Aap {
+    api: Api,
+    pub(super) poll_interval: Duration,
+    templates: Mutex<HashMap<Action, Lookup>>,
+}
+
+/// A template's path, such as `job_templates/7`, or why there is none; and until when that holds.
+type Lookup = (Result<String, String>, Instant);
+
+#[derive(Deserialize)]
+struct Page<T> {
+    next: Option<IgnoredAny>,
+    results: Vec<T>,
+}
+
+#[derive(Deserialize)]
+struct Row {
+    id: i64,
+}
+
+#[derive(Deserialize)]
+struct Job {
+    id: i64,
+    #[serde(default)]
+    r#type: String,
+    #[serde(default)]
+    status: String,
+    #[serde(default)]
+    extra_vars: Value,
+    #[serde(default)]
+    ignored_fields: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Preflight {
+    ask_variables_on_launch: bool,
+    variables_needed_to_start: Vec<String>,
+    passwords_needed_to_start: Vec<IgnoredAny>,
+    inventory_needed_to_start: bool,
+}
+
+impl Job {
+    fn identify(&self) -> JobId {
+        JobId { id: self.id.to_string(), is_workflow: self.r#type == "workflow_job" }
+    }
+
+    /// Whether its variables have this token. `None` if they cannot be read.
+    fn has_token(&self, token: &str) -> Option<bool> {
+        let variables: Value = serde_json::from_str(self.extra_vars.as_str()?).ok()?;
+        Some(variables.get("pawl_token").is_some_and(|it| it == token))
+    }
+}
+
+/// Where a template lists its jobs. A job template that is sliced makes workflow jobs.
+fn job_lists(template: &str) -> Vec<String> {
+    let lists: &[&str] =
+        if template.starts_with(JOB_TEMPLATES) { &["jobs", "slice_workflow_jobs"] } else { &["workflow_jobs"] };
+    lists.iter().map(|list| format!("{template}/{list}")).collect()
+}
+
+impl Aap {
+    pub(crate) fn new(spec: &class::Aap, kube: &Kube, namespace: &str, outbound: &Outbound) -> Self {
+        // The CRD has checked both.
+        let [poll_interval, timeout] = [&spec.poll_interval, &spec.request_timeout]
+            .map(|it| duration::parse(it).unwrap_or(Duration::from_secs(30)));
+        Self {
+            api: Api::new(spec.clone(), timeout, kube, namespace, outbound),
+            poll_interval,
+            templates: Mutex::default(),
+        }
+    }
+
+    pub(super) fn timeout(&self) -> Duration {
+        self.api.timeout
+    }
+
+    fn describe(&self, action: Action) -> String {
+        format!("template {:?}", self.api.spec.templates.name(action))
+    }
+
+    async fn template(&self, action: Action) -> Result<String, String> {
+        let mut templates = self.templates.lock().await;
+        if let Some((known, _)) = templates.get(&action).filter(|(_, until)| *until > Instant::now()) {
+            return known.clone();
+        }
+        let ([found_life, failed_life], outcome) = (LOOKUP_LIFE, self.look_up(action).await);
+        templates
+            .insert(action, (outcome.clone(), Instant::now() + if outcome.is_ok() { found_life } else { failed_life }));
+        outcome
+    }
+
+    async fn look_up(&self, action: Action) -> Result<String, String> {
+        let (spec, template, mut found) = (&self.api.spec, self.describe(action), Vec::new());
+        let mut query = vec![("name", spec.templates.name(action))];
+        query.extend(spec.organization.as_deref().map(|it| ("organization__name", it)));
+        for kind in [JOB_TEMPLATES, WORKFLOW_TEMPLATES] {
+            let page: Page<Row> =
+                self.api.get(kind, &query).await.map_err(|it| it.explain(&format!("look up the {template}")))?;
+            found.extend(page.results.iter().map(|row| format!("{kind}/{}", row.id)));
+        }
+        let setting = format!("storage.aap.templates.{}", action.name());
+        match <[String; 1]>::try_from(found) {
+            Ok([only]) => Ok(only),
+            Err(none) if none.is_empty() => {
+                Err(format!("AAP has no {template} that the token can see; create it, or set {setting}"))
+            }
+            Err(_) => Err(format!(
+                "AAP has more than one {template}; set storage.aap.organization, or rename one and set {setting}"
+            )),
+        }
+    }
+
+    /// A template that is made anew has another id.
+    async fn explain(&self, action: Action, failure: Failure) -> String {
+        if failure == Failure::Status(404) {
+            self.templates.lock().await.remove(&action);
+        }
+        failure.explain(&format!("launch the {}", self.describe(action)))
+    }
+
+    pub(super) async fn prepare(&self, action: Action, variables: &Variables) -> Result<Ticket, String> {
+        let template = self.template(action).await?;
+        let ask = async {
+            let preflight: Preflight = self.api.get(&format!("{template}/launch"), &[]).await?;
+            // Jobs of all kinds are numbered together, so one list gives a bound for each.
+            let newest = job_lists(&template).into_iter().next().unwrap_or_default();
+            let page: Page<Row> = self.api.get(&newest, &[("order_by", "-id"), ("page_size", "1")]).await?;
+            Ok((preflight, page.results.first().map_or(0, |row| row.id)))
+        };
+        let (preflight, after) = match ask.await {
+            Ok(answers) => answers,
+            Err(failure) => return Err(self.explain(action, failure).await),
+        };
+        let problem = if !preflight.ask_variables_on_launch {
+            "would ignore Pawl's variables; turn on \"Prompt on launch\" for its variables (ask_variables_on_launch)"
+        } else if !preflight.variables_needed_to_start.iter().all(|name| variables.contains_key(name)) {
+            "has a survey that needs answers; give them in storage.aap.extraVars"
+        } else if !preflight.passwords_needed_to_start.is_empty() {
+            "prompts for a password; store that in its credential"
+        } else if preflight.inventory_needed_to_start {
+            "has no inventory; give it one"
+        } else {
+            return Ok(Ticket { template: Some(template), after: Some(after) });
+        };
+        Err(format!("The {} {problem}", self.describe(action)))
+    }
+
+    pub(super) async fn launch(&self, attempt: &Attempt, variables: &Variables) -> Launch {
+        let path = format!("{}/launch", attempt.template.as_deref().unwrap_or_default());
+        match self.api.post(&path, &json!({"extra_vars": variables})).await.and_then(|reply| api::parse::<Job>(&reply))
+        {
+            Ok(job) if job.ignored_fields.pointer("/extra_vars/pawl_token").is_some() => Launch::Spoilt(job.identify()),
+            Ok(job) => Launch::Started(job.identify()),
+            Err(failure @ (Failure::NotSent(_) | Failure::Status(300..=407 | 409..=431))) => {
+                Launch::Refused(self.explain(attempt.action, failure).await)
+            }
+            Err(failure) => Launch::Unknown(failure.explain("tell whether the job has started")),
+        }
+    }
+
+    pub(super) async fn find(&self, attempt: &Attempt) -> Result<Found, String> {
+        let Some(template) = &attempt.template else { return Ok(Found::Hidden) };
+        let mut found = Vec::new();
+        for list in job_lists(template) {
+            match self.search(&list, attempt).await {
+                Ok(job) => found.extend(job),
+                // Deleting a template hides its jobs.
+                Err(Failure::Status(404)) if found.is_empty() => return Ok(Found::Hidden),
+                Err(failure) => return Err(failure.explain("look for a job that it may have launched")),
+            }
+        }
+        // A slice, and a relaunch by hand, repeat the variables.
+        Ok(found.iter().min_by_key(|job| job.id).map_or(Found::Nothing, |job| Found::Job(job.identify())))
+    }
+
+    /// AAP cannot filter by variables. Paging by id misses no job when older ones are purged meanwhile.
+    async fn search(&self, list: &str, attempt: &Attempt) -> Result<Option<Job>, Failure> {
+        let mut after = attempt.after.unwrap_or(0);
+        loop {
+            let query = [("id__gt", &*after.to_string()), ("order_by", "id"), ("page_size", "50")];
+            let Page::<Job> { next, results } = self.api.get(list, &query).await?;
+            let last = results.last().map(|job| job.id).filter(|last| *last > after && next.is_some());
+            match (results.into_iter().find(|job| job.has_token(&attempt.token) == Some(true)), last) {
+                (None, Some(last)) => after = last,
+                (found, _) => return Ok(found),
+            }
+        }
+    }
+
+    pub(super) async fn poll(&self, attempt: &Attempt, cancel: bool) -> Result<AttemptState, String> {
+        let Some(id) = attempt.job_id.as_ref().and_then(|it| it.parse::<i64>().ok()) else {
+            return Ok(AttemptState::Lost);
+        };
+        let path = format!("{}/{id}", if attempt.workflow { "workflow_jobs" } else { "jobs" });
+        let job: Job = match self.api.get(&path, &[]).await {
+            Err(Failure::Status(404)) => return Ok(AttemptState::Lost),
+            reply => reply.map_err(|failure| failure.explain(&format!("poll job {id}")))?,
+        };
+        match job.status.as_str() {
+            // Another AAP, or one that was restored, has given the id to someone else's job.
+            _ if job.has_token(&attempt.token) == Some(false) => Ok(AttemptState::Lost),
+            "successful" => Ok(AttemptState::Succeeded),
+            "failed" | "error" => Ok(AttemptState::Failed),
+            "canceled" => Ok(AttemptState::Canceled),
+            _ if !cancel => Ok(AttemptState::Running),
+            // Either code can mean that it has just ended, which the next poll shows.
+            _ => match self.api.post(&format!("{path}/cancel"), &json!({})).await {
+                Ok(_) | Err(Failure::Status(403 | 405)) => Ok(AttemptState::Running),
+                Err(failure) => Err(failure.explain(&format!("cancel job {id}"))),
+            },
+        }
+    }
+}

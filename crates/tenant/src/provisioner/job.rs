@@ -1,0 +1,164 @@
+//! Kubernetes Jobs in the storage namespace. A Job is named after its token, so it cannot be made twice.
+
+use std::time::Duration;
+
+use pawl_api::{
+    annotations::labels::{JOB_OF, MANAGED_BY},
+    tenant::{Attempt, AttemptState},
+};
+use pawl_runtime::{
+    Error, Kube,
+    client::{MANAGER, Patch, Provided},
+    meta::Meta,
+    mirror::Mirror,
+    resource::{Query, Resource},
+};
+use serde_json::{Map, Value, json};
+
+use super::{Found, JobId, Launch, Variables};
+
+const FOLDER: &str = "/var/run/pawl";
+const FILE: &str = "variables.json";
+const KEPT_FOR_SECONDS: u32 = 7 * 24 * 3600;
+/// Cancelling gives a Job a deadline that has passed. It then ends its pods, and keeps its record.
+const CANCELLING_DEADLINE: u64 = 1;
+
+pub(crate) struct Jobs {
+    kube: Kube,
+    namespace: String,
+    template: Map<String, Value>,
+    states: Mirror<AttemptState>,
+}
+
+fn job_name(attempt: &Attempt) -> String {
+    format!("pawl-{}", attempt.token)
+}
+
+/// Each claim has its own, so that no instance changes the variables of another's Job.
+fn secret_name(attempt: &Attempt) -> String {
+    format!("pawl-{}-{}", attempt.token, attempt.claim)
+}
+
+fn state(_: Meta, json: &str) -> serde_json::Result<AttemptState> {
+    let job: Value = serde_json::from_str(json)?;
+    let holds = |kind: &str| {
+        let mut conditions = job.pointer("/status/conditions").and_then(Value::as_array).into_iter().flatten();
+        conditions
+            .any(|it| it.get("type").is_some_and(|it| it == kind) && it.get("status").is_some_and(|it| it == "True"))
+    };
+    let number = |pointer| job.pointer(pointer).and_then(Value::as_u64).unwrap_or(0);
+    Ok(match (holds("Complete"), holds("Failed") && number("/status/terminating") == 0) {
+        (true, _) => AttemptState::Succeeded,
+        (_, true) if number("/spec/activeDeadlineSeconds") == CANCELLING_DEADLINE => AttemptState::Canceled,
+        (_, true) => AttemptState::Failed,
+        _ => AttemptState::Running,
+    })
+}
+
+fn push(object: &mut Value, list: &str, items: impl IntoIterator<Item = Value>) {
+    let list = object.as_object_mut().map(|fields| fields.entry(list).or_insert(json!([])));
+    if let Some(list) = list.and_then(Value::as_array_mut) {
+        list.extend(items);
+    }
+}
+
+impl Jobs {
+    pub(crate) fn start(kube: &Kube, namespace: &str, template: Map<String, Value>) -> Self {
+        let states = Mirror::start(kube, Query::new(Resource::JOBS, namespace).with_labels(JOB_OF), state);
+        Self { kube: kube.clone(), namespace: namespace.into(), template, states }
+    }
+
+    fn manifest(&self, labels: &Value, attempt: &Attempt) -> Value {
+        let mut template = Value::Object(self.template.clone());
+        if let Some(spec) = template.get_mut("spec") {
+            push(spec, "volumes", [json!({"name": "pawl-variables", "secret": {"secretName": secret_name(attempt)}})]);
+            let fields = spec.as_object_mut().into_iter().flat_map(|spec| {
+                spec.insert("restartPolicy".into(), "Never".into());
+                spec.iter_mut()
+            });
+            let lists = fields.filter(|(field, _)| ["containers", "initContainers"].contains(&field.as_str()));
+            for container in lists.filter_map(|(_, list)| list.as_array_mut()).flatten() {
+                let variables =
+                    [("PAWL_ACTION", attempt.action.name()), ("PAWL_VARIABLES_FILE", &format!("{FOLDER}/{FILE}"))];
+                push(container, "env", variables.map(|(name, value)| json!({"name": name, "value": value})));
+                push(
+                    container,
+                    "volumeMounts",
+                    [json!({"name": "pawl-variables", "mountPath": FOLDER, "readOnly": true})],
+                );
+            }
+        }
+        // Pawl decides whether to run it again. It has no owner, so that deleting its Tenant does not end it.
+        let spec = json!({"backoffLimit": 0, "ttlSecondsAfterFinished": KEPT_FOR_SECONDS, "template": template});
+        json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": job_name(attempt), "labels": labels}, "spec": spec})
+    }
+
+    pub(super) async fn launch(&self, tenant: &str, attempt: &Attempt, variables: &Variables) -> Launch {
+        let labels = json!({MANAGED_BY: MANAGER, JOB_OF: tenant});
+        let (metadata, data) =
+            (json!({"name": secret_name(attempt), "labels": labels}), json!({FILE: json!(variables).to_string()}));
+        let secret =
+            json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "immutable": true, "stringData": data});
+        if let Err(error) = self.kube.create(&Resource::SECRETS.collection(&self.namespace), &secret).await {
+            // An admission webhook may quote what it refuses.
+            let answer = error.code().map_or("no answer".into(), |code| format!("HTTP {code}"));
+            return Launch::Refused(format!(
+                "Pawl cannot create a Secret in {} ({answer}); it must exist and allow that",
+                self.namespace
+            ));
+        }
+        match self.kube.create(&Resource::JOBS.collection(&self.namespace), &self.manifest(&labels, attempt)).await {
+            Ok(_) => Launch::Started(JobId { id: job_name(attempt), is_workflow: false }),
+            Err(error) if error.is_refusal() => {
+                Launch::Refused(format!("The Job from storage.job.template was refused: {error}"))
+            }
+            Err(error) => Launch::Unknown(format!("The Job may not have been created: {error}")),
+        }
+    }
+
+    async fn read(&self, attempt: &Attempt) -> Result<Option<AttemptState>, String> {
+        let reply = self.kube.get(&Resource::JOBS.object(&self.namespace, &job_name(attempt))).await;
+        match reply.and_then(|reply| Ok(state(Meta::default(), &reply.json)?)) {
+            Ok(state) => Ok(Some(state)),
+            Err(error) if error.is_not_found() => Ok(None),
+            Err(error) => Err(format!("Pawl cannot read the Job: {error}")),
+        }
+    }
+
+    pub(super) async fn find(&self, attempt: &Attempt) -> Result<Found, String> {
+        Ok(self
+            .read(attempt)
+            .await?
+            .map_or(Found::Nothing, |_| Found::Job(JobId { id: job_name(attempt), is_workflow: false })))
+    }
+
+    pub(super) async fn poll(&self, attempt: &Attempt, cancel: bool) -> Result<AttemptState, String> {
+        let state = self.read(attempt).await?.unwrap_or(AttemptState::Lost);
+        if cancel && state == AttemptState::Running {
+            let patch = Patch::Merge(json!({"spec": {"activeDeadlineSeconds": CANCELLING_DEADLINE, "suspend": false}}));
+            let cancelled = self.kube.patch(&Resource::JOBS.object(&self.namespace, &job_name(attempt)), &patch).await;
+            cancelled.map_err(|error: Error| format!("Pawl cannot cancel the Job: {error}"))?;
+        }
+        Ok(state)
+    }
+
+    pub(super) async fn pause(&self, attempt: &Attempt) {
+        let (mut states, name) = (self.states.clone(), job_name(attempt));
+        // A watch that fails, or has not shown the Job yet, would otherwise make for a poll after every poll.
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        let ended = async {
+            while states.get(&name).is_some_and(|state| *state == AttemptState::Running) {
+                states.changed().await;
+            }
+        };
+        let _ = tokio::time::timeout(Duration::from_secs(60), ended).await;
+    }
+
+    pub(super) async fn clean_up(&self, attempt: &Attempt) -> Result<(), String> {
+        let deleted = self
+            .kube
+            .delete(&Resource::SECRETS.object(&self.namespace, &secret_name(attempt)), Provided::Nothing)
+            .await;
+        deleted.map_err(|error| format!("Pawl cannot delete the Job's variables: {error}"))
+    }
+}

@@ -1,0 +1,103 @@
+//! One Tenant's task: it keeps the status current, and runs each stage's step.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use pawl_api::{class::DeletionPolicy, tenant::STORAGE_FINALIZER};
+use pawl_runtime::{
+    events::Notice,
+    task::{self, Latch, Task},
+};
+use tokio::sync::watch;
+
+use super::{
+    assess::assess,
+    evidence::Target,
+    judge::Step,
+    notices,
+    setup::Setup,
+    steps::{Shared, Worker},
+    world::World,
+};
+use crate::{
+    Metrics,
+    crew::Same,
+    handle::{Desk, Handle},
+};
+
+/// One stage's step under way. It is tried until the status shows that it is done, which makes another step due.
+struct Running {
+    step: Step,
+    setup: Same<Setup>,
+    /// Asks it to end. It does so at once, unless it is between an intent and the record of its launch.
+    dismissal: Latch,
+    ended: Latch,
+    _task: Task,
+}
+
+pub(super) async fn tend(desk: Desk, metrics: Metrics, mut worlds: watch::Receiver<World>) {
+    let handle = Handle::new(desk, worlds.borrow().tenant.0.clone());
+    let (news, refusals, volumes_are_gone) = Default::default();
+    let shared = Arc::new(Shared { handle, metrics, worlds: worlds.clone(), news, refusals, volumes_are_gone });
+    let mut running: BTreeMap<Target, Running> = BTreeMap::new();
+    loop {
+        let world = worlds.borrow_and_update().clone();
+        let mut steps = Box::pin(settle(&shared.handle, &world)).await;
+        let setup = world.class.as_ref().map(|(_, setup)| setup);
+        running.retain(|_, it| !it.ended.is_set());
+        for (target, it) in &running {
+            if steps.remove(target).is_none_or(|step| step != it.step) || setup != Some(&it.setup) {
+                it.dismissal.set();
+            }
+        }
+        running.extend(setup.iter().flat_map(|setup| {
+            steps.iter().map(|(target, step)| (target.clone(), start(&shared, setup, target, step)))
+        }));
+        tokio::select! {
+            () = task::changed(&mut worlds) => {}
+            () = shared.news.notified() => {}
+        }
+    }
+}
+
+fn start(shared: &Arc<Shared>, setup: &Same<Setup>, target: &Target, step: &Step) -> Running {
+    let (dismissal, ended) = (Latch::default(), Latch::default());
+    let worker =
+        Worker { shared: shared.clone(), setup: setup.clone(), target: target.clone(), dismissal: dismissal.clone() };
+    let (own_step, own_end) = (step.clone(), ended.clone());
+    let task = Task::spawn(async move {
+        worker.run(&own_step).await;
+        own_end.set();
+        worker.shared.news.notify_one();
+    });
+    Running { step: step.clone(), setup: setup.clone(), dismissal, ended, _task: task }
+}
+
+/// Writes the status and the finalizer, and returns the steps that follow from what is then stored.
+async fn settle(handle: &Handle, world: &World) -> BTreeMap<Target, Step> {
+    handle.observe(world.tenant.0.clone());
+    let (context, now) = (&handle.desk.context, handle.desk.context.kube.now().time);
+    let wants_finalizer = |tenant: &_| assess(world, tenant, now).map(|it| it.wants_finalizer);
+    let tenant = handle.tenant();
+    if !tenant.has_finalizer(STORAGE_FINALIZER) && wants_finalizer(&tenant) == Some(true) {
+        handle.set_finalizer(true, |tenant| wants_finalizer(tenant) == Some(true)).await;
+    }
+    let mut last = None;
+    let earlier = handle.update(|tenant, status| {
+        last = assess(world, tenant, now);
+        last.iter().for_each(|it| status.clone_from(&it.status));
+    });
+    let (earlier, Some(assessment)) = (earlier.await, last) else { return BTreeMap::new() };
+    for notice in earlier.iter().flat_map(|it| notices::between(&it.status, &assessment.status)) {
+        context.recorder.publish(tenant.subject(), notice);
+    }
+    let is_over = |tenant: &crate::Tenant| tenant.is_deleting() && wants_finalizer(tenant) == Some(false);
+    if !assessment.wants_finalizer && handle.set_finalizer(false, is_over).await {
+        let removes = world
+            .class
+            .as_ref()
+            .is_some_and(|(_, it)| it.provisions() && it.storage.deletion_policy == DeletionPolicy::Delete);
+        let message = if removes { "Its storage is gone" } else { "Its storage is left as it is" };
+        context.recorder.publish(tenant.subject(), Notice::normal("StorageTeardownComplete", "", message));
+    }
+    assessment.steps
+}

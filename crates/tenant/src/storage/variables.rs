@@ -1,0 +1,109 @@
+//! A job's variables: a fixed list, which has nothing of a Tenant but its name and uid. docs/tenants.md prints it.
+
+use std::collections::BTreeMap;
+
+use pawl_api::{
+    class::Tier,
+    tenant::{Action, Stage, TenantStatus},
+};
+use pawl_runtime::meta::Tag;
+use serde_json::{Map, Value, json};
+
+use super::{evidence::Target, record::backend_of, setup::Setup};
+use crate::{Tenant, provisioner::Variables};
+
+/// One job, less its token and credentials.
+pub(super) struct Brief<'a> {
+    pub(super) tenant: &'a Tenant,
+    pub(super) status: &'a TenantStatus,
+    pub(super) setup: &'a Setup,
+    pub(super) target: &'a Target,
+    pub(super) action: Action,
+}
+
+/// It has no `Debug`.
+#[derive(Default)]
+pub(super) struct Credentials {
+    /// By backend.
+    pub(super) connections: Map<String, Value>,
+    pub(super) kubeconfig: Option<String>,
+}
+
+impl Brief<'_> {
+    /// Setting up follows the class, and teardown what the status has recorded.
+    fn tiers(&self) -> Vec<(&Stage, &Tier)> {
+        let storage = &self.setup.storage;
+        let backends =
+            self.status.storage_backends.iter().filter(|it| !self.target.is_backend() || it.name == self.target.name());
+        let is_current = |backend: &Stage, tier: &Tier| {
+            storage.tiers.iter().any(|it| it.name == tier.name && backend_of(it, storage) == backend.name)
+        };
+        let (current, former): (Vec<_>, Vec<_>) = backends
+            .flat_map(|backend| backend.tiers.iter().map(move |tier| (backend, tier)))
+            .partition(|(backend, tier)| is_current(backend, tier));
+        let mut tiers = current;
+        for (backend, tier) in former.into_iter().filter(|_| self.action.is_removal()) {
+            // A tier that has moved to another backend is recorded twice, and playbooks need its name once.
+            if !tiers.iter().any(|(_, it)| it.name == tier.name) {
+                tiers.push((backend, tier));
+            }
+        }
+        tiers
+    }
+
+    /// The connection Secret of each backend that the job needs.
+    pub(super) fn connections(&self) -> BTreeMap<&str, &str> {
+        let backends = self.tiers().into_iter().filter(|_| self.action != Action::DeleteClusterStorage);
+        backends.filter_map(|(backend, _)| Some((&*backend.name, backend.connection_secret.as_deref()?))).collect()
+    }
+
+    pub(super) fn variables(&self, token: &str, credentials: Credentials) -> Variables {
+        let (aap, meta) = (self.setup.storage.aap.as_ref(), &self.tenant.meta);
+        let definition = |(backend, tier): (&Stage, &Tier)| {
+            let own = [
+                ("name", json!(tier.name)),
+                ("provider", json!(backend.provider)),
+                ("backend_id", json!(backend.name)),
+            ];
+            Value::Object(
+                tier.parameters.clone().into_iter().chain(own.map(|(key, value)| (key.into(), value))).collect(),
+            )
+        };
+        let namespace = aap.and_then(|it| it.resource_namespace.as_ref()).unwrap_or(&meta.name);
+        let metadata = json!({"name": meta.name, "namespace": namespace, "uid": meta.uid});
+        let mut osac = Map::new();
+        osac.insert(
+            "resource".into(),
+            json!({"apiVersion": Tenant::RESOURCE.api_version, "kind": Tenant::RESOURCE.kind, "metadata": metadata}),
+        );
+        osac.insert("storage_tier_definitions".into(), self.tiers().into_iter().map(definition).collect());
+        let connections = Some(credentials.connections).filter(|it| !it.is_empty());
+        osac.extend(connections.map(|it| ("storage_backend_connections".into(), it.into())));
+        osac.extend(credentials.kubeconfig.map(|it| ("admin_kubeconfig".into(), it.into())));
+        let target = json!({
+            "action": self.action,
+            "backend": self.target.is_backend().then(|| self.target.name()),
+            "cluster": (!self.target.is_backend()).then(|| self.target.name()),
+            "labelPrefix": self.setup.prefix,
+            "storageNamespace": self.setup.namespace,
+        });
+        let mut variables = aap.map(|it| it.extra_vars.clone()).unwrap_or_default();
+        variables.extend([
+            ("pawl_token".into(), token.into()),
+            ("pawl_target".into(), target),
+            ("osac_job_vars".into(), osac.into()),
+        ]);
+        variables
+    }
+
+    /// A digest of all that could make a failed job go otherwise. Secrets count by their version, never their content.
+    pub(super) fn inputs(&self) -> String {
+        let storage = &self.setup.storage;
+        let versions: Vec<_> =
+            self.connections().into_values().map(|name| (name, self.setup.stamp.secrets.get(name))).collect();
+        let template = storage.aap.as_ref().map(|it| (&it.url, &it.organization, it.templates.name(self.action)));
+        let variables = self.variables("", Credentials::default());
+        Tag::of(&json!([variables, versions, template, storage.job.as_ref().map(|it| &it.template)]).to_string())
+            .to_string()
+    }
+}

@@ -1,0 +1,25 @@
+# Onboards a tenant with OSAC's playbooks. The Secrets aap and vast-admin are in the storage namespace.
+apiVersion: pawl.dev/v1alpha1
+kind: TenantClass
+metadata:
+  name: osac
+spec:
+  labelPrefix: osac.openshift.io
+  userDefinedNetwork:
+    topology: Layer2
+    layer2: {role: Primary, subnets: [10.200.0.0/16], ipam: {lifecycle: Persistent}}
+  storage:
+    backends:
+      - {name: vast-1, provider: vast, connectionSecretRef: {name: vast-admin}}
+    tiers:
+      - {name: fast, backend: vast-1, parameters: {protocol: nfs}}
+    aap:
+      url: https://aap.example.com
+      tokenSecretRef: {name: aap, key: token}
+---
+apiVersion: pawl.dev/v1alpha1
+kind: Tenant
+metadata:
+  name: acme
+spec:
+  className: osac

@@ -1,0 +1,155 @@
+//! `pawl tenant retry` and `pawl tenant release`.
+
+use std::{
+    io::{IsTerminal, Write, stderr, stdin, stdout},
+    process::ExitCode,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use pawl_api::{
+    annotations::RETRY,
+    tenant::{IN_USE_FINALIZER, STORAGE_FINALIZER, TENANT_FINALIZER},
+};
+use pawl_runtime::{
+    Error, Kube,
+    client::Patch,
+    key::random_hex,
+    members::Member,
+    metrics::Metrics,
+    object::{Kind, Object},
+    text::one_line,
+};
+use pawl_tenant::{Class, Tenant};
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use crate::cluster::ClusterArgs;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Run a Tenant's failed stages again
+    Retry {
+        /// The Tenant
+        name: String,
+        #[command(flatten)]
+        cluster: ClusterArgs,
+    },
+    /// Drop a Tenant's finalizers, so that deleting it tears nothing down. It needs no operator
+    Release(Release),
+}
+
+#[derive(clap::Args)]
+pub struct Release {
+    /// The Tenant
+    #[arg(required_unless_present = "all", conflicts_with = "all")]
+    name: Option<String>,
+    /// Every Tenant, class and member, for an uninstall
+    #[arg(long)]
+    all: bool,
+    /// Only say what would stay behind
+    #[arg(long)]
+    dry_run: bool,
+    /// Do not ask on a terminal
+    #[arg(short, long)]
+    yes: bool,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+pub async fn run(command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Retry { name, cluster } => retry(&cluster.connect(Metrics::default()).await?.kube, &name).await?,
+        Command::Release(args) => release(&args.cluster.connect(Metrics::default()).await?.kube, &args).await?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn read(kube: &Kube, name: &str) -> Result<Tenant> {
+    let tenant = Tenant::read(kube, name).await.context("cannot read the Tenant")?;
+    tenant.with_context(|| format!("there is no Tenant {name}; `kubectl get tenants` lists them"))
+}
+
+async fn retry(kube: &Kube, name: &str) -> Result<()> {
+    let tenant = read(kube, name).await?;
+    let stages = tenant.status.storage_backends.iter().chain(&tenant.status.cluster_storage);
+    let reasons = ["ProvisionFailed", "SecretNotFound", "StorageClassNotFound", "DeprovisionFailed"];
+    let failed: Vec<_> = stages.filter(|it| it.attempt.is_some() && reasons.contains(&&*it.reason)).collect();
+    ensure!(!failed.is_empty(), "no job of {name} has failed; `kubectl get tenant {name} -o wide` says how it stands");
+    let patch = json!({"metadata": {"annotations": {RETRY: random_hex().context("the system has no randomness")?}}});
+    kube.patch(&tenant.path(), &Patch::Merge(patch)).await.context("cannot annotate the Tenant")?;
+    Ok(failed
+        .iter()
+        .try_for_each(|it| writeln!(stdout(), "{name}: the job for {} will run again", one_line(&it.name, 253)))?)
+}
+
+/// What teardown would have dealt with.
+fn leftovers(tenant: &Tenant) -> Vec<String> {
+    let (status, mut lines) = (&tenant.status, vec![format!("the namespace {}, if it exists", tenant.meta.name)]);
+    for stage in status.storage_backends.iter().filter(|it| it.launched || !it.evidence_seen.is_empty()) {
+        lines.push(format!("its storage on the backend {}, and that backend's Secret", stage.name));
+    }
+    for stage in status.cluster_storage.iter().filter(|it| it.launched || !it.class_names.is_empty()) {
+        lines.push(format!(
+            "its storage on the cluster {}, with the StorageClasses [{}]",
+            stage.name,
+            stage.class_names.join(", ")
+        ));
+    }
+    let attempts = status.storage_backends.iter().chain(&status.cluster_storage).filter_map(|it| it.attempt.as_ref());
+    let job =
+        |id: Option<&str>| format!("the job {}, which may still be running", id.unwrap_or("that is being launched"));
+    lines.extend(attempts.filter(|it| it.state.is_active()).map(|it| job(it.job_id.as_deref())));
+    lines
+}
+
+async fn release(kube: &Kube, args: &Release) -> Result<()> {
+    let tenants = match &args.name {
+        Some(name) => vec![read(kube, name).await?],
+        None => Tenant::read_all(kube).await.context("cannot list the Tenants")?,
+    };
+    for tenant in &tenants {
+        writeln!(stdout(), "Deleting {} will leave behind:", tenant.meta.name)?;
+        leftovers(tenant).iter().try_for_each(|line| writeln!(stdout(), "  {}", one_line(line, 2000)))?;
+    }
+    if args.dry_run {
+        return Ok(());
+    }
+    if !args.yes && stdin().is_terminal() {
+        write!(stderr(), "Go on? [y/N] ")?;
+        let answer = stdin().lines().next().transpose()?.unwrap_or_default();
+        ensure!(["y", "yes"].contains(&&*answer.trim().to_lowercase()), "nothing was changed");
+    }
+    let (count, any_lives) = (tenants.len(), tenants.iter().any(|it| !it.is_deleting()));
+    drop_finalizers(kube, tenants, &[TENANT_FINALIZER, STORAGE_FINALIZER]).await?;
+    if args.all {
+        drop_finalizers(kube, Class::read_all(kube).await?, &[IN_USE_FINALIZER]).await?;
+        drop_finalizers(kube, Member::read_all(kube).await?, &[IN_USE_FINALIZER]).await?;
+    }
+    let caveat =
+        if any_lives { " An operator that runs puts the finalizers back on a Tenant that is not deleted." } else { "" };
+    Ok(writeln!(stdout(), "Tenants released: {count}.{caveat}")?)
+}
+
+async fn drop_finalizers<Spec: Kind + DeserializeOwned, Status: Default + DeserializeOwned>(
+    kube: &Kube,
+    objects: Vec<Object<Spec, Status>>,
+    finalizers: &[&str],
+) -> Result<()> {
+    for object in objects {
+        let (name, uid, mut current) = (object.meta.name.clone(), object.meta.uid.clone(), Some(object));
+        let mut conflicts = 0;
+        while let Some((path, patch)) =
+            current.take().and_then(|it| Some((it.path(), it.finalizer_patch(finalizers, false)?)))
+        {
+            match kube.patch(&path, &patch).await {
+                Err(Error::Conflict) if conflicts < 20 => {
+                    current = Object::read(kube, &name).await?.filter(|it| it.meta.uid == uid)
+                }
+                Err(error) if !error.is_not_found() => bail!("cannot release {} {name}: {error}", Spec::RESOURCE.kind),
+                _ => {}
+            }
+            conflicts += 1;
+        }
+    }
+    Ok(())
+}

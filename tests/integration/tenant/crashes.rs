@@ -1,0 +1,88 @@
+//! One job, whatever happens around its launch.
+
+use kube::api::{Patch, PatchParams};
+use pawl_sandbox::Fault;
+
+use super::*;
+
+const INTENT: &str = r#""state":"Launching""#;
+const ID: &str = r#""state":"Running""#;
+
+with_each_provisioner!(
+    a_fault_at_any_point_of_a_launch_makes_one_job,
+    two_operators_and_a_third_writer_make_one_job_and_keep_every_field
+);
+
+async fn a_fault_at_any_point_of_a_launch_makes_one_job(provisioner: Provisioner) {
+    let mut scene = Hosted::new(provisioner).await;
+    if provisioner == Provisioner::Aap {
+        scene.set_storage(json!({"aap": {"requestTimeout": "2s"}})).await;
+    }
+    let proxy = scene.sandbox.proxy(&scene.identity).await.unwrap();
+    for (write, fault, also_in_teardown) in [
+        (INTENT, Fault::KillAfter, false),
+        (INTENT, Fault::DropReply, false),
+        (ID, Fault::KillBefore, true),
+        (ID, Fault::KillAfter, false),
+        // The Job is made, and its reply is lost.
+        (if provisioner == Provisioner::Job { "backoffLimit" } else { ID }, Fault::DropReply, false),
+    ] {
+        scene.name = unique("acme");
+        scene.tenant = format!("Tenant/{}", scene.name);
+        let disturbed = async || {
+            proxy.plan_for(write, 1, fault);
+            let mut operator =
+                Operator::spawn(&scene.sandbox, PAWL.as_ref(), proxy.kubeconfig(), &scene.arguments(&[]))
+                    .await
+                    .unwrap();
+            proxy.strike(&mut operator.process).await.unwrap();
+            if fault == Fault::DropReply { operator } else { scene.start(&[]).await }
+        };
+        scene.create(&scene.name).await;
+        let operator = disturbed().await;
+        scene.settled().await;
+        assert_eq!(scene.runs(), SET_UP, "{write} {fault:?}");
+        drop(operator);
+        if also_in_teardown {
+            scene.delete(&scene.tenant).await;
+            let _operator = disturbed().await;
+            scene.gone(&scene.tenant).await;
+            assert_eq!(scene.runs(), [SET_UP, TORN_DOWN].concat());
+        }
+    }
+    assert_eq!(scene.kubectl(&["get", "secrets", "-l", "pawl.dev/job-of", "-o", "name"], &Value::Null), "");
+}
+
+async fn two_operators_and_a_third_writer_make_one_job_and_keep_every_field(provisioner: Provisioner) {
+    let scene = Hosted::new(provisioner).await;
+    // It makes each launch long enough for edits to fall within it.
+    scene.aap.state().delay = std::time::Duration::from_millis(100);
+    let _operators = tokio::join!(scene.start(&[]), scene.start(&[]));
+    scene.create(&scene.name).await;
+    let tenants = objects::api(&scene.client, "", "pawl.dev/v1alpha1", "Tenant").unwrap();
+    let meddle = until("for ever", async || {
+        let billed = json!({"type": "Billed", "status": "True", "reason": "Paid", "message": unique("note"), "lastTransitionTime": "2026-01-01T00:00:00Z"});
+        let status = json!({"apiVersion": "pawl.dev/v1alpha1", "kind": "Tenant", "status": {"conditions": [billed]}});
+        tenants.patch_status(&scene.name, &PatchParams::apply("billing"), &Patch::Apply(status)).await.unwrap();
+        scene.annotate(&scene.tenant, "edit", Some(&unique("edit"))).await;
+        false
+    });
+    tokio::select! {
+        () = scene.settled() => {}
+        () = meddle => {}
+    }
+    let tenant = scene.get(&scene.tenant).await;
+    for kind in ["Ready", "NamespaceReady", "StorageBackendReady", "ClusterStorageReady", "Billed"] {
+        assert!(objects::condition(&tenant, kind).unwrap().0, "{kind}");
+    }
+    assert!(tenant["status"]["phase"] == "Ready" && tenant["status"]["jobs"].as_array().unwrap().len() == 2);
+    let owned = |manager: &str| {
+        let mut entries = tenant["metadata"]["managedFields"].as_array().unwrap().iter();
+        entries.find(|it| it["manager"] == manager && it["operation"] == "Apply").unwrap()["fieldsV1"].to_string()
+    };
+    assert!(owned("pawl-tenant").contains("f:phase") && !owned("pawl-tenant").contains("torage"));
+    assert!(owned("pawl-storage").contains("f:jobs") && !owned("pawl-storage").contains("f:phase"));
+    scene.delete(&scene.tenant).await;
+    scene.gone(&scene.tenant).await;
+    assert_eq!(scene.runs(), [SET_UP, TORN_DOWN].concat());
+}

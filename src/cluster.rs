@@ -10,6 +10,9 @@ use pawl_runtime::{
 /// The operator's namespace, unless it runs in a pod or is told another.
 pub const HOME: &str = "pawl-system";
 
+/// The storage namespace, unless the operator is told another.
+pub const STORAGE: &str = "pawl-storage";
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct ClusterArgs {

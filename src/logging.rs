@@ -1,55 +1,45 @@
 //! The operator's log, on standard error.
 
-use std::io::{IsTerminal, stderr};
+use std::io::stderr;
 
-use clap::ValueEnum;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{Layer, filter::Targets, fmt, layer::SubscriberExt, util::SubscriberInitExt};
 
+/// As in Reloader, a value that is not known only warns.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Log")]
 pub struct LogArgs {
-    /// How to write each line
+    /// text or json
     #[arg(long, env = "PAWL_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
-    log_format: Format,
-    /// The least important lines to write
+    log_format: String,
+    /// The least important lines to write: trace, debug, info, warn or error
     #[arg(long, env = "PAWL_LOG_LEVEL", default_value = "info", value_name = "LEVEL")]
-    log_level: Level,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    Text,
-    Json,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Level {
-    Trace,
-    Debug,
-    Info,
-    #[value(alias = "warning")]
-    Warn,
-    Error,
+    log_level: String,
 }
 
 impl LogArgs {
     pub fn install(&self) {
-        let level = match self.log_level {
-            Level::Trace => LevelFilter::TRACE,
-            Level::Debug => LevelFilter::DEBUG,
-            Level::Info => LevelFilter::INFO,
-            Level::Warn => LevelFilter::WARN,
-            Level::Error => LevelFilter::ERROR,
+        let level = match self.log_level.to_lowercase().as_str() {
+            "trace" => Some(LevelFilter::TRACE),
+            "debug" => Some(LevelFilter::DEBUG),
+            "info" | "" => Some(LevelFilter::INFO),
+            "warn" | "warning" => Some(LevelFilter::WARN),
+            "error" | "fatal" | "panic" => Some(LevelFilter::ERROR),
+            _ => None,
         };
         // Only Pawl's own lines, at any level: libraries log bodies and headers, which hold Secrets and tokens.
-        let own = Targets::new().with_target("pawl", level);
+        let own = Targets::new().with_target("pawl", level.unwrap_or(LevelFilter::INFO));
         let lines = fmt::layer().with_writer(stderr).with_target(false);
-        let colour = stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-        let lines = match self.log_format {
-            Format::Text => lines.with_ansi(colour).boxed(),
-            Format::Json => lines.json().flatten_event(true).boxed(),
+        let lines = match self.log_format.as_str() {
+            "json" => lines.json().flatten_event(true).boxed(),
+            _ => lines.with_ansi(crate::output::has_colour(&stderr())).boxed(),
         };
         tracing_subscriber::registry().with(lines.with_filter(own)).init();
+        if level.is_none() {
+            tracing::warn!("--log-level takes trace, debug, info, warn or error; using info");
+        }
+        if !["json", "text", ""].contains(&self.log_format.as_str()) {
+            tracing::warn!("--log-format takes text or json; using text");
+        }
     }
 }

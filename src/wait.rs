@@ -7,8 +7,8 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, bail};
-use pawl_api::{duration, names::is_valid_name, policy::SourceKind};
-use pawl_reload::{Currency, SourceId, Standing, survey};
+use pawl_api::{duration, finding::Health, names::is_valid_name};
+use pawl_reload::{Currency, SourceId, SourceKind, Standing, survey};
 use pawl_runtime::{Kube, key::Key, key_store, metrics::Metrics, resource::Resource};
 use serde_json::json;
 
@@ -59,9 +59,12 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let (kube, source, namespace) = (&connection.kube, &args.source, args.namespace.unwrap_or(connection.namespace));
     let (deadline, mut pause) = (Instant::now() + args.timeout, Duration::from_millis(200));
     let (key, mut reported) = (read_key(kube, &args.operator_namespace).await?, Vec::new());
+    // The receipts say what is tracked, so without the settings it only misses Rollouts and what is not adopted yet.
+    let entries = crate::published::read(kube, &args.operator_namespace).await.ok().flatten();
+    let settings = entries.and_then(|mut it| it.remove("reload")?.reload).unwrap_or_default();
     let standings = loop {
         let is_last = Instant::now() >= deadline;
-        match survey(kube, &key, &namespace, source).await {
+        match survey(kube, &key, &settings, &namespace, source).await {
             Ok(standings) if is_last || !has(&standings, Currency::Waiting) => break standings,
             Ok(standings) => {
                 for it in standings.iter().filter(|it| it.state == Currency::Waiting && !reported.contains(*it)) {
@@ -93,7 +96,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
             format.print(&json!({"source": source.to_string(), "namespace": namespace, "current": code == 0, "consumers": standings}))?;
         }
         None => {
-            let row = |it: &Standing| [format!("{}/{}", it.kind, it.name), format!("{:?}", it.state), it.reason.into()];
+            let row = |it: &Standing| {
+                let health = if it.state == Currency::Current { Health::Ok } else { Health::Busy };
+                ([format!("{}/{}", it.kind, it.name), format!("{:?}", it.state), it.reason.into()], health)
+            };
             output::print_table(["WORKLOAD", "STATE", "REASON"], standings.iter().map(row))?;
             writeln!(std::io::stdout(), "{verdict}")?;
         }

@@ -97,6 +97,13 @@ impl Fleet {
         Operator::start(&self.sandbox, Path::new(env!("CARGO_BIN_EXE_pawl")), &self.identity.kubeconfig, args).await
     }
 
+    /// The binary, with the operator's credentials.
+    pub fn pawl(&self) -> tokio::process::Command {
+        let mut command = tokio::process::Command::new(env!("CARGO_BIN_EXE_pawl"));
+        command.env("KUBECONFIG", &self.identity.kubeconfig);
+        command
+    }
+
     /// The text of the operator's kubeconfig.
     pub fn kubeconfig(&self) -> Result<String> {
         Ok(std::fs::read_to_string(&self.identity.kubeconfig)?)

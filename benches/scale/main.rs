@@ -2,6 +2,7 @@
 //!
 //! `cargo bench` runs every part; `cargo bench -- NAME` runs one.
 
+mod commands;
 mod fleet;
 mod gate;
 mod hot;

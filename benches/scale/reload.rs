@@ -9,6 +9,7 @@ use pawl_sandbox::{Operator, Request, eventually, objects};
 use serde_json::{Value, json};
 
 use crate::{
+    commands,
     fleet::{Fleet, namespace},
     measure::{Table, peak_memory, percentile},
 };
@@ -51,6 +52,7 @@ async fn with_secrets_of(size: usize, table: Option<&mut Table>) -> Result<f64> 
         tokio::time::sleep(IDLE).await;
         let idle = fleet.requests()?.len() - before;
         table.budget("Requests other than watches in an idle minute", idle.to_string(), "0", idle == 0);
+        commands::run(&fleet, DEPLOYMENTS, table).await?;
     }
     peak_memory(operator.process.id())
 }

@@ -10,8 +10,7 @@ use pawl_sandbox::{
 use serde_json::json;
 
 use super::stage::{Stage, check, heading, step};
-
-const STORAGE: &str = "pawl-storage";
+use crate::cluster::STORAGE;
 
 fn actions(playbooks: &Playbooks) -> Vec<String> {
     playbooks.runs().into_iter().map(|run| run.action).collect()

@@ -8,14 +8,19 @@ use std::{
 use anyhow::{Result, bail, ensure};
 use clap::builder::BoolishValueParser;
 use pawl_api::{duration, names::is_valid_name, selector::Selector};
+use pawl_reload::Settings;
 use pawl_runtime::{
     members::{self, Unsafe},
+    meta::Tag,
     secrets::SecretNamespaces,
 };
+use serde_json::json;
 
+use super::reloader::ReloaderArgs;
 use crate::{
     cluster::{self, ClusterArgs},
     logging::LogArgs,
+    published::{Entries, Entry},
 };
 
 #[derive(clap::Args)]
@@ -26,9 +31,9 @@ pub struct Args {
     /// Where Pawl keeps its key and its ledgers [default: the pod's own namespace, else pawl-system]
     #[arg(long, env = "PAWL_OPERATOR_NAMESPACE", value_name = "NAME", value_parser = cluster::namespace)]
     pub operator_namespace: Option<String>,
-    /// Serve only these namespaces, with Roles and the reload controller alone [default: all]
-    #[arg(long, env = "PAWL_NAMESPACES", value_name = "NAME,...", value_delimiter = ',', value_parser = cluster::namespace)]
-    pub namespaces: Vec<String>,
+    /// Run only while holding a Lease, so that other replicas stand by
+    #[arg(long, visible_alias = "enable-ha", env = "PAWL_LEADER_ELECT", switch = ())]
+    pub leader_elect: Option<bool>,
     /// Log what would be done, and write nothing
     #[arg(long, env = "PAWL_DRY_RUN", switch = ())]
     pub dry_run: Option<bool>,
@@ -49,6 +54,8 @@ pub struct Args {
     enable_storage_controller: Option<bool>,
     #[command(flatten)]
     reload: ReloadArgs,
+    #[command(flatten)]
+    pub reloader: ReloaderArgs,
     #[command(flatten)]
     pub fleet: FleetArgs,
     #[command(flatten)]
@@ -72,6 +79,9 @@ struct ReloadArgs {
     /// Warn about a rollout that takes longer, and give its place to the next
     #[arg(long, env = "PAWL_ROLLOUT_TIMEOUT", default_value = "10m", value_name = "DURATION", value_parser = positive)]
     rollout_timeout: Duration,
+    /// Keep receipts current and restart nothing, for running beside Reloader
+    #[arg(long, env = "PAWL_ADOPT_ONLY", switch = ())]
+    adopt_only: Option<bool>,
 }
 
 #[derive(clap::Args)]
@@ -81,7 +91,7 @@ pub struct FleetArgs {
     #[arg(long, env = "PAWL_CLUSTER_NAME", default_value = "hub", value_name = "NAME", value_parser = cluster_name)]
     cluster_name: String,
     /// Where the tenants' storage credentials are
-    #[arg(long, env = "PAWL_STORAGE_NAMESPACE", default_value = "pawl-storage", value_name = "NAME", value_parser = cluster::namespace)]
+    #[arg(long, env = "PAWL_STORAGE_NAMESPACE", default_value = cluster::STORAGE, value_name = "NAME", value_parser = cluster::namespace)]
     pub storage_namespace: String,
     /// Where else than in those two namespaces a resource may refer to a Secret
     #[arg(long, env = "PAWL_SECRET_NAMESPACES", value_name = "NAME,...", value_delimiter = ',', value_parser = cluster::namespace)]
@@ -98,7 +108,7 @@ pub struct FleetArgs {
 }
 
 /// A flag that is given bare, or as `=true` or `=false`.
-trait Switch {
+pub trait Switch {
     fn switch(self, _: ()) -> Self;
 }
 
@@ -138,30 +148,75 @@ pub struct Enabled {
     pub storage: bool,
 }
 
+impl Enabled {
+    fn names(self) -> impl Iterator<Item = &'static str> {
+        let all = [
+            ("reload", self.reload),
+            ("gate", self.gate),
+            ("route", self.route),
+            ("tenant", self.tenant),
+            ("storage", self.storage),
+        ];
+        all.into_iter().filter(|(_, runs)| *runs).map(|(name, _)| name)
+    }
+
+    /// Replicas share a Lease if they do the same work.
+    pub fn lease_name(self, settings: &Settings) -> String {
+        let Settings { namespaces, ignored_namespaces, namespace_selector, .. } = settings;
+        let is_narrow =
+            !namespaces.is_empty() || !ignored_namespaces.is_empty() || *namespace_selector != Selector::default();
+        let scope = is_narrow.then(|| {
+            format!(
+                "-{:.8}",
+                Tag::of(&json!([namespaces, ignored_namespaces, namespace_selector]).to_string()).to_string()
+            )
+        });
+        format!("pawl-{}{}", self.names().collect::<Vec<_>>().join("-"), scope.unwrap_or_default())
+    }
+
+    /// What to publish.
+    pub fn entries(self, lease: Option<&str>, settings: &Settings) -> Entries {
+        let entry = Entry { version: env!("CARGO_PKG_VERSION").into(), lease: lease.map(String::from), reload: None };
+        self.names()
+            .map(|name| (name.into(), Entry { reload: (name == "reload").then(|| settings.clone()), ..entry.clone() }))
+            .collect()
+    }
+}
+
 impl Args {
-    pub fn enabled(&self) -> Result<Enabled> {
+    pub fn enabled(&self, settings: &Settings) -> Result<Enabled> {
         let cluster_wide = [
             ("gate", self.enable_gate_controller),
             ("route", self.enable_route_controller),
             ("tenant", self.enable_tenant_controller),
             ("storage", self.enable_storage_controller),
         ];
-        let asked_for = cluster_wide.iter().find(|(_, flag)| *flag == Some(true));
-        if let Some((name, _)) = asked_for.filter(|_| !self.namespaces.is_empty()) {
-            bail!("the {name} controller is cluster-wide; drop --namespaces or --enable-{name}-controller");
+        let (asked_for, is_scoped) =
+            (cluster_wide.iter().find(|(_, flag)| *flag == Some(true)), !settings.namespaces.is_empty());
+        if let Some((name, _)) = asked_for.filter(|_| is_scoped) {
+            bail!(
+                "the {name} controller is cluster-wide; drop --namespaces (or KUBERNETES_NAMESPACE) or --enable-{name}-controller"
+            );
         }
         let by_default = asked_for.is_none() && self.enable_reload_controller != Some(true);
         let reload = self.enable_reload_controller.unwrap_or(by_default);
-        let others = cluster_wide.map(|(_, flag)| flag.unwrap_or(by_default && self.namespaces.is_empty()));
+        let others = cluster_wide.map(|(_, flag)| flag.unwrap_or(by_default && !is_scoped));
         ensure!(reload || others.contains(&true), "every controller is switched off; enable one");
         let [gate, route, tenant, storage] = others;
         Ok(Enabled { reload, gate, route, tenant, storage })
     }
 
-    pub fn reload_settings(&self) -> pawl_reload::Settings {
-        let ReloadArgs { settle, flap_limit, max_concurrent_rollouts, rollout_timeout } = self.reload;
-        let (namespaces, flap_limit) = (self.namespaces.clone(), flap_limit.into());
-        pawl_reload::Settings { namespaces, settle, flap_limit, max_concurrent_rollouts, rollout_timeout }
+    pub fn reload_settings(&self) -> Result<Settings> {
+        let ReloadArgs { settle, flap_limit, max_concurrent_rollouts, rollout_timeout, adopt_only } = self.reload;
+        let (flap_limit, adopt_only) = (flap_limit.into(), adopt_only == Some(true));
+        self.reloader.settings(Settings {
+            settle,
+            flap_limit,
+            max_concurrent_rollouts,
+            rollout_timeout,
+            adopt_only,
+            ..Settings::default()
+        })
     }
 }
 

@@ -1,115 +1,100 @@
-//! `pawl run`: the operator's wiring.
+//! `pawl run`: the operator's process, from its flags to its end.
 
+mod controllers;
 mod flags;
+mod reloader;
 
 use std::{process::ExitCode, time::Duration};
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, bail};
+use controllers::Controllers;
 pub use flags::Args;
 use pawl_runtime::{
     Context,
     events::Recorder,
-    key::Keyring,
-    key_store::KeyStore,
-    members::Members,
+    home::Home,
+    key::random_hex,
+    lease::Candidate,
     metrics::Metrics,
-    outbound::Outbound,
     task::{Latch, Task},
 };
-use prometheus_client::registry::Registry;
-use tokio::{
-    net::TcpListener,
-    sync::{OnceCell, watch},
+use reloader::variable;
+use tokio::net::TcpListener;
+
+use crate::{
+    cluster,
+    http::{self, Probes},
+    published, signals,
 };
-
-use crate::{cluster, http, signals};
-
-/// The metrics of the controllers that run, and the latches that show when they are ready.
-#[derive(Default)]
-struct Probes {
-    registry: Registry,
-    ready: Vec<Latch>,
-}
-
-impl Probes {
-    fn add<M>(&mut self, runs: bool, register: fn(&mut Registry) -> M) -> Option<(M, Latch)> {
-        runs.then(|| (register(&mut self.registry), self.ready.push_mut(Latch::default()).clone()))
-    }
-}
-
-/// The key, which is only read once a controller asks for it.
-struct LazyKey {
-    store: KeyStore,
-    opened: OnceCell<(watch::Receiver<Keyring>, Task)>,
-}
-
-impl LazyKey {
-    /// `None` if the operator stops first.
-    async fn get(&self) -> Option<watch::Receiver<Keyring>> {
-        tokio::select! {
-            (keyring, _) = self.opened.get_or_init(|| self.store.clone().open()) => Some(keyring.clone()),
-            () = self.store.context.stop.wait() => None,
-        }
-    }
-}
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     args.log.install();
-    let (enabled, interrupted, mut probes) = (args.enabled()?, signals::interrupted()?, Probes::default());
+    let (settings, interrupted, mut probes) = (args.reload_settings()?, signals::interrupted()?, Probes::default());
+    let (enabled, may_create_namespace) = (args.enabled(&settings)?, settings.namespaces.is_empty());
     let connection = args.cluster.connect(Metrics::register(&mut probes.registry)).await?;
-    let own_namespace = connection.in_cluster.then_some(connection.namespace);
+    let own_namespace = variable("POD_NAMESPACE").or(connection.in_cluster.then_some(connection.namespace));
     let namespace = args.operator_namespace.clone().or(own_namespace).unwrap_or_else(|| cluster::HOME.into());
-    let member_settings = args.fleet.member_settings(&namespace)?;
     let (kube, dry_run) = (connection.kube, args.dry_run.unwrap_or(false));
     let context = Context { recorder: Recorder::new(kube.clone(), dry_run), kube, dry_run, stop: Latch::default() };
-    let reload = probes.add(enabled.reload, pawl_reload::Metrics::register);
-    let gate = probes.add(enabled.gate, pawl_gate::Metrics::register);
-    let route = probes.add(enabled.route, pawl_route::Metrics::register);
-    let tenants = probes.add(enabled.tenant || enabled.storage, pawl_tenant::Metrics::register);
+    let home = Home { context: context.clone(), namespace, may_create_namespace };
+    // A dry run must not keep the real operator from leading.
+    let lease = (args.leader_elect == Some(true) && !dry_run).then(|| enabled.lease_name(&settings));
+    let entries = enabled.entries(lease.as_deref(), &settings);
+    let controllers = Controllers::prepare(&args, enabled, settings, home.clone(), &mut probes)?;
 
     let listener = TcpListener::bind(args.listen).await;
     let listener =
         listener.with_context(|| format!("cannot listen on {}; choose another with --listen", args.listen))?;
     tracing::info!(address = %listener.local_addr()?, version = env!("CARGO_PKG_VERSION"), dry_run, "listening");
-    let router = http::router(probes.registry, probes.ready);
+    let (leading, stop) = (probes.leading.clone(), context.stop.clone());
+    let router = http::router(probes);
     let _server = Task::spawn(async move { drop(axum::serve(listener, router).await) });
-    let stop = context.stop.clone();
     let _signals = Task::spawn(async move {
         interrupted.await;
         tracing::info!("stopping");
         stop.set();
     });
 
-    let may_create_namespace = args.namespaces.is_empty();
-    let store = KeyStore { context: context.clone(), namespace: namespace.clone(), may_create_namespace };
-    let key = LazyKey { store, opened: OnceCell::new() };
-    let members = (enabled.route || enabled.storage).then(|| Members::start(&context, member_settings));
-    let outbound = Outbound::new(args.fleet.resolve.clone());
-    let reload = async {
-        let ((metrics, ready), context, settings) = (reload?, context.clone(), args.reload_settings());
-        pawl_reload::Controller { context, settings, keyring: key.get().await?, metrics, ready }.run().await;
-        Some(())
+    let work = async {
+        leading.set();
+        let _publisher = (!dry_run).then(|| Task::spawn(published::publish(home.clone(), entries)));
+        controllers.run().await;
     };
-    let gate = async {
-        let (metrics, ready) = gate?;
-        pawl_gate::Controller { context: context.clone(), metrics, ready }.run().await;
-        Some(())
+    let has_lost_lease = match lease {
+        Some(lease) => lead(Candidate::new(home.clone(), lease, identity()?), &context.stop, work).await,
+        None => {
+            work.await;
+            false
+        }
     };
-    let route = async {
-        let ((metrics, ready), context, namespace) = (route?, context.clone(), namespace.clone());
-        let (members, outbound, keyring) = (members.clone()?, outbound.clone(), key.get().await?);
-        pawl_route::Controller { context, namespace, members, outbound, keyring, metrics, ready }.run().await;
-        Some(())
-    };
-    let tenants = async {
-        let ((metrics, ready), context, runs_tenant) = (tenants?, context.clone(), enabled.tenant);
-        let namespaces =
-            pawl_tenant::Namespaces { operator: namespace.clone(), storage: args.fleet.storage_namespace.clone() };
-        let storage = members.clone().filter(|_| enabled.storage).map(|members| (members, outbound.clone()));
-        pawl_tenant::Controllers { context, namespaces, runs_tenant, storage, metrics, ready }.run().await;
-        Some(())
-    };
-    tokio::join!(reload, gate, route, tenants);
     context.recorder.flush(Duration::from_secs(5)).await;
+    if has_lost_lease {
+        bail!("this instance has lost its Lease, and ends so that it can start again as a standby");
+    }
     Ok(ExitCode::SUCCESS)
+}
+
+fn identity() -> Result<String> {
+    let name = variable("POD_NAME").or_else(|| variable("HOSTNAME")).unwrap_or_else(|| "pawl".into());
+    Ok(format!("{name}_{:.8}", random_hex().context("the system has no randomness")?))
+}
+
+/// Does `work` while it leads. Returns whether it has lost the Lease.
+async fn lead(mut candidate: Candidate, stop: &Latch, work: impl Future<Output = ()>) -> bool {
+    tokio::select! {
+        () = candidate.acquire() => {}
+        () = stop.wait() => return false,
+    }
+    let mut work = std::pin::pin!(work);
+    let has_lost = tokio::select! {
+        () = &mut work => false,
+        () = candidate.hold() => true,
+    };
+    if has_lost {
+        stop.set();
+        work.await;
+    } else {
+        candidate.release().await;
+    }
+    has_lost
 }

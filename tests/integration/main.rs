@@ -8,6 +8,7 @@
 )]
 
 mod cli;
+mod commands;
 #[cfg(all(feature = "demo", target_os = "linux"))]
 mod demo;
 mod exclusive;
@@ -15,6 +16,7 @@ mod gate;
 mod interop;
 mod policy;
 mod reload;
+mod reloader;
 mod route;
 mod scene;
 mod tenant;

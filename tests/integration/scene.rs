@@ -52,6 +52,14 @@ pub fn reload_rules(without: &[&str]) -> Value {
         &[
             ("", &["secrets", "configmaps"], &["get", "list", "watch"]),
             ("apps", &["deployments", "statefulsets", "daemonsets"], &["list", "watch", "patch"]),
+            ("batch", &["cronjobs"], &["get", "list", "watch", "patch"]),
+            ("batch", &["jobs"], &["get", "list", "watch", "patch", "create", "delete"]),
+            ("argoproj.io", &["rollouts"], &["list", "watch", "patch"]),
+            (
+                "secrets-store.csi.x-k8s.io",
+                &["secretproviderclasses", "secretproviderclasspodstatuses"],
+                &["get", "list", "watch"],
+            ),
             ("apps", &["replicasets"], &["list", "watch"]),
             ("", &["pods"], &["list", "watch", "patch"]),
             ("", &["pods/eviction"], &["create"]),
@@ -69,6 +77,8 @@ fn parse(object: &str) -> (&'static str, &str, &str) {
     let api_version = match kind {
         "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet" => "apps/v1",
         _ if kind == "ReloadPolicy" || CLUSTER_SCOPED.contains(&kind) => "pawl.dev/v1alpha1",
+        "Job" | "CronJob" => "batch/v1",
+        "Rollout" => "argoproj.io/v1alpha1",
         "StorageClass" => "storage.k8s.io/v1",
         _ => "v1",
     };
@@ -114,12 +124,13 @@ impl Scene {
             objects::apply(&client, "", &objects::namespace(name)).await.unwrap();
         }
         let scene = Self { sandbox, client, namespace, home, identity };
-        let verbs = ["get", "list", "watch"];
-        let key_rules = json!([
-            {"apiGroups": [""], "resources": ["secrets"], "resourceNames": ["pawl-key"], "verbs": verbs},
-            {"apiGroups": [""], "resources": ["secrets", "events"], "verbs": ["create"]},
-        ]);
-        scene.grant(Some(&scene.home), key_rules).await;
+        let at_home: &[(_, &[_], &[_])] = &[
+            ("", &["secrets"], &["get", "list", "watch", "create", "delete"]),
+            ("", &["configmaps"], &["get", "create", "patch"]),
+            ("", &["events"], &["create"]),
+            ("coordination.k8s.io", &["leases"], &["get", "list", "watch", "create", "update"]),
+        ];
+        scene.grant(Some(&scene.home), rules(at_home, &[])).await;
         scene.grant(Some(&scene.namespace), reload_rules(&[])).await;
         scene
     }
@@ -223,6 +234,11 @@ impl Scene {
         let output = child.wait_with_output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
         if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+    }
+
+    /// Runs `pawl` as the administrator, and returns its exit code and all that it printed.
+    pub async fn run_pawl(&self, args: &[&str]) -> (i32, String) {
+        pawl(Some(self.sandbox.kubeconfig()), args, b"").await
     }
 
     pub async fn receipt(&self, workload: &str) -> Option<Value> {
@@ -384,6 +400,17 @@ impl Scene {
     pub fn patches(&self, workload: &str) -> usize {
         self.requests().iter().filter(|it| it.verb == "patch" && it.name == parse(workload).2 && it.code == 200).count()
     }
+}
+
+/// Runs `pawl` with `input`, and returns its exit code, and its standard output followed by its standard error.
+pub async fn pawl(kubeconfig: Option<&Path>, args: &[&str], input: &[u8]) -> (i32, String) {
+    let mut command = tokio::process::Command::new(PAWL);
+    command.env_clear().envs(kubeconfig.map(|it| ("KUBECONFIG", it))).args(args);
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    // It may end before it has read it all.
+    let _ = tokio::io::AsyncWriteExt::write_all(&mut child.stdin.take().unwrap(), input).await;
+    let output = child.wait_with_output().await.unwrap();
+    (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
 }
 
 /// Ends the operator with SIGTERM.

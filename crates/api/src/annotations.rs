@@ -33,6 +33,8 @@ pub mod labels {
     pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
     /// On a storage Job and its variables: the Tenant. It is not the label that marks evidence.
     pub const JOB_OF: &str = "pawl.dev/job-of";
+    /// On the Secret with a Job that is being created again: that Job's namespace.
+    pub const SAVED_JOB: &str = "pawl.dev/saved-job";
     /// On a ledger's ConfigMaps: the ledger's id.
     pub const LEDGER: &str = "pawl.dev/ledger";
     /// On a ledger's ConfigMaps: `head` or `segment`.
@@ -57,6 +59,18 @@ pub mod reloader {
     pub const SECRET_EXCLUDE: &str = "secrets.exclude.reloader.stakater.com/reload";
     /// On a workload: never follow the ConfigMaps with these names.
     pub const CONFIGMAP_EXCLUDE: &str = "configmaps.exclude.reloader.stakater.com/reload";
+    /// On a workload: follow every SecretProviderClass that it mounts.
+    pub const CLASS_AUTO: &str = "secretproviderclass.reloader.stakater.com/auto";
+    /// On a workload: follow the SecretProviderClasses whose names match.
+    pub const CLASS_RELOAD: &str = "secretproviderclass.reloader.stakater.com/reload";
+    /// On a workload: never follow the SecretProviderClasses with these names.
+    pub const CLASS_EXCLUDE: &str = "secretproviderclasses.exclude.reloader.stakater.com/reload";
+    /// On a workload: how long after a change its restart comes.
+    pub const PAUSE_PERIOD: &str = "deployment.reloader.stakater.com/pause-period";
+    /// On a Deployment: when Reloader paused it.
+    pub const PAUSED_AT: &str = "deployment.reloader.stakater.com/paused-at";
+    /// In a pod template: the marker of the strategy `annotations`.
+    pub const LAST_RELOADED_FROM: &str = "reloader.stakater.com/last-reloaded-from";
     /// On a workload: follow the sources that it refers to and that carry [`MATCH`].
     pub const SEARCH: &str = "reloader.stakater.com/search";
     /// On a source: see [`SEARCH`].

@@ -249,9 +249,14 @@ impl Templates {
 }
 
 /// Kubernetes Jobs.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, KubeSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Job {
+    /// A Job that takes longer has failed, as one whose pod cannot start.
+    #[serde(default = "one_hour")]
+    #[schemars(length(max = 32))]
+    #[x_kube(validation = Rule::new("duration(self) >= duration('10s') && duration(self) <= duration('168h')").message("write a duration from 10s to 168h, such as 1h"))]
+    pub timeout: String,
     /// A pod template. Its containers get PAWL_ACTION, and the variables in the file that PAWL_VARIABLES_FILE names.
     #[schemars(schema_with = "any_object")]
     pub template: Map<String, Value>,
@@ -282,6 +287,10 @@ fn own_prefix() -> String {
 
 fn delete() -> DeletionPolicy {
     DeletionPolicy::Delete
+}
+
+fn one_hour() -> String {
+    "1h".into()
 }
 
 fn thirty_seconds() -> String {

@@ -4,6 +4,7 @@ pub mod annotations;
 pub mod class;
 pub mod condition;
 pub mod duration;
+pub mod finding;
 pub mod gate;
 pub mod member;
 pub mod names;

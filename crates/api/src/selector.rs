@@ -90,6 +90,11 @@ impl Selector {
             && self.match_expressions.iter().all(holds)
     }
 
+    /// Whether it selects an object with these labels, which are not packed.
+    pub fn selects(&self, labels: &BTreeMap<String, String>) -> bool {
+        *self == Self::default() || self.matches(&Labels::new(labels))
+    }
+
     /// Refuses keys and values that no label can have, which would also change the meaning of the text form.
     pub fn validate(&self) -> Result<(), String> {
         let mut keys = self.match_labels.keys().chain(self.match_expressions.iter().map(|it| &it.key));

@@ -12,7 +12,8 @@ use pawl_api::{
 use pawl_runtime::{events::Subject, meta::Meta, resource::Resource, text::one_line};
 use serde::Deserialize;
 
-pub(crate) const RESOURCE: Resource = Resource::new("pawl.dev/v1alpha1", "RestartGate", "restartgates");
+/// Where the API serves gates.
+pub const RESOURCE: Resource = Resource::new("pawl.dev/v1alpha1", "RestartGate", "restartgates");
 
 #[derive(Clone, Debug)]
 pub(crate) struct Gate {
@@ -38,6 +39,17 @@ pub(crate) enum Stage {
 pub(crate) struct Durations {
     pub(crate) stable_for: Duration,
     pub(crate) workload_timeout: Duration,
+}
+
+/// What is wrong with the gate in `json` that its CRD cannot tell. It compiles expressions, which blocks.
+pub fn check(json: &str) -> Result<(), String> {
+    let gate = Gate::parse(Meta::default(), json).map_err(|_| "its spec cannot be read")?;
+    for (index, when) in
+        gate.spec.wait_for.iter().enumerate().filter_map(|(index, it)| Some((index, it.when.as_ref()?)))
+    {
+        pawl_expr::Condition::compile(when).map_err(|error| format!("waitFor[{index}].when: {error}"))?;
+    }
+    gate.validate().map(drop)
 }
 
 impl Gate {

@@ -12,4 +12,5 @@ mod run;
 mod waiting;
 
 pub use controller::Controller;
+pub use gate::{RESOURCE, check};
 pub use metrics::Metrics;

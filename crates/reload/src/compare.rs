@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use pawl_runtime::{clock::Moment, key::Keyring};
 
 use crate::{
+    Settings,
     consumer::Consumer,
     hot::{MOST_FILES, Switch, Treatment, treatment},
     receipt::{Entries, Entry, Receipt, proof},
     rules::Interest,
-    source::{self, Content, Keys, SourceId},
+    source::{Content, Keys, SourceId},
     source_index::{SourceIndex, Tick, View},
 };
 
@@ -56,6 +57,7 @@ pub(crate) struct Comparer<'a> {
     pub(crate) receipt: &'a Receipt,
     pub(crate) sources: &'a SourceIndex,
     pub(crate) keyring: &'a Keyring,
+    pub(crate) settings: &'a Settings,
     /// When the receipt or the references were last changed by someone else. An earlier read may be older than the
     /// receipt, and would make another instance's restart look like a change.
     pub(crate) fresh_after: Tick,
@@ -75,7 +77,7 @@ impl Comparer<'_> {
                 result.kept.insert(id.to_string(), entry);
             }
         }
-        result.switch = Switch::needed(self.consumer, &result.hot);
+        result.switch = Switch::needed(self.consumer, &result.hot).filter(|_| !self.settings.adopt_only);
         result
     }
 
@@ -87,7 +89,7 @@ impl Comparer<'_> {
         let Consumer { references, rules, .. } = self.consumer;
         let mut candidates: BTreeSet<SourceId> = references.ids().cloned().collect();
         candidates.extend(self.receipt.sources.keys().filter_map(|name| name.parse().ok()));
-        if source::KINDS.iter().any(|kind| rules.names_any(*kind)) {
+        if rules.names_any() {
             let listed = self.sources.listed_in(self.namespace());
             candidates.extend(listed.filter(|id| rules.interest(id, false, false).is_some()).cloned());
         }
@@ -125,6 +127,10 @@ impl Comparer<'_> {
         let entry = match (&reading.content, carried.clone()) {
             (Some(content), _) if !self.consumer.admits(interest, id, content) => None,
             (Some(content), _) => Some(self.entry_for_content(id, content, keys, recorded, result)),
+            (None, Some(entry @ Entry { digest: Some(_), rotation: None, .. })) if self.settings.reload_on_delete => {
+                result.changed.insert(id.clone(), Entry { keys, ..Entry::default() });
+                Some(entry)
+            }
             (None, carried) if usage.is_none() => carried.filter(|_| {
                 *deleted += 1;
                 *deleted <= MOST_DELETED
@@ -142,6 +148,14 @@ impl Comparer<'_> {
             result.unread.push(id.clone());
         }
         entry
+    }
+
+    /// Whether a source that the receipt lacks was created after an annotation had begun to name it.
+    fn has_appeared(&self, id: &SourceId, content: &Content) -> bool {
+        let Consumer { rules, references, .. } = self.consumer;
+        let naming =
+            self.receipt.naming.as_ref().filter(|_| self.settings.reload_on_create && references.get(id).is_none());
+        naming.is_some_and(|(names, since)| *names == rules.naming().to_string() && content.created >= *since)
     }
 
     /// Returns whether the source is hot.
@@ -179,12 +193,17 @@ impl Comparer<'_> {
         let is_confirmed =
             hot && keys.is_all() && self.consumer.hot_terms().is_some_and(|terms| terms.confirm.is_some());
         let files = content.keys().filter(|_| is_confirmed).map(String::from).collect();
-        let current = Entry { keys, digest, hot, files, unknown, ..Entry::default() };
-        let Some(recorded) = recorded else {
+        let current = Entry { keys, digest, hot, files, unknown, rotation: content.rotation, ..Entry::default() };
+        let absent = Entry::default();
+        let Some(recorded) = recorded.or(self.has_appeared(id, content).then_some(&absent)) else {
             result.adopted.push((id.clone(), content.written));
             return current;
         };
         let has_changed = match (&recorded.digest, self.keyring.get(self.receipt.key_of(recorded))) {
+            // The status of a pod that has not rotated yet can be the newest for a while.
+            (Some(_), Some(_)) if content.rotation.is_some() && content.rotation <= recorded.rotation => {
+                return self.carry(recorded);
+            }
             // Under the recorded keys, so that a reference to other keys neither causes nor hides a change.
             (Some(digest), Some(key)) => content.digest(key, self.namespace(), id, &recorded.keys) != *digest,
             (Some(_), None) => {
@@ -194,14 +213,16 @@ impl Comparer<'_> {
             }
             // It has appeared. Pods that require it have waited for it; the others have started without it.
             (None, _) => {
-                self.consumer.references.get(id).is_some_and(|it| it.optional) && content.has_any(&recorded.keys)
+                let is_optional = self.consumer.references.get(id).is_some_and(|it| it.optional);
+                (is_optional || self.settings.reload_on_create) && content.has_any(&recorded.keys)
             }
         };
         if !has_changed {
             let proven = Some(recorded).filter(|recorded| recorded.keys == current.keys);
             let (proof, since) = proven.map(|entry| (entry.proof.clone(), entry.since)).unwrap_or_default();
             let files = if recorded.due { recorded.files.clone() } else { current.files };
-            return Entry { proof, since, due: recorded.due, files, ..current };
+            let rotation = recorded.rotation.or(current.rotation);
+            return Entry { proof, since, due: recorded.due, files, rotation, ..current };
         }
         result.changed.insert(id.clone(), current);
         result.first_write = result.first_write.into_iter().chain([content.written]).min();
@@ -211,13 +232,13 @@ impl Comparer<'_> {
 
 impl Comparison {
     /// The receipt's entries once the pods run on the present data of `sources`, as `proof` shows.
-    pub(crate) fn advanced<'a>(&self, sources: impl Iterator<Item = &'a SourceId>, proof: &str) -> Entries {
+    pub(crate) fn advanced<'a>(&self, sources: impl Iterator<Item = &'a SourceId>, proof: Option<&str>) -> Entries {
         let mut entries = self.kept.clone();
         for id in sources {
             if let Some(entry) = entries.get_mut(&id.to_string()) {
-                let since = self.since.get(id).map(|moment| moment.second).filter(|_| proof == proof::NUDGED);
+                let since = self.since.get(id).map(|moment| moment.second).filter(|_| proof == Some(proof::NUDGED));
                 *entry = Entry {
-                    proof: Some(proof.into()),
+                    proof: proof.map(String::from),
                     since,
                     due: false,
                     ..self.changed.get(id).unwrap_or(entry).clone()

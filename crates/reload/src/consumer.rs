@@ -1,16 +1,18 @@
 //! A workload, seen as a consumer of sources.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use pawl_api::{
     annotations::{ANNOUNCED, RECEIPT},
+    duration,
     policy::Port,
     selector::Labels,
 };
-use pawl_rollout::{Kind, Workload};
+use pawl_rollout::{Kind, Workload, stamp};
 use pawl_runtime::{clock::Moment, meta::Meta};
 
 use crate::{
+    Settings,
     policy::{HotTerms, Policy},
     references::References,
     rules::{Interest, Rules},
@@ -33,22 +35,48 @@ pub(crate) struct Consumer {
     pub(crate) receipt: Option<Box<str>>,
     /// This version was written no earlier than this.
     pub(crate) written: Moment,
+    /// Its `pause-period`, which may be no duration.
+    pub(crate) pause: Option<Result<Duration, ()>>,
+    /// The Unix time at which Reloader says it was paused.
+    pub(crate) paused_at: Option<i64>,
+    /// Whether another workload acts for it.
+    pub(crate) is_idle: bool,
+    /// Itself as it was read, if it has been [linked](crate::link) to another.
+    pub(crate) unlinked: Option<Box<Consumer>>,
 }
 
 impl Consumer {
-    pub(crate) fn parse(kind: Kind, meta: &Meta, json: &str) -> serde_json::Result<Self> {
+    pub(crate) fn parse(kind: Kind, meta: &Meta, json: &str, settings: &Settings) -> serde_json::Result<Self> {
         let (workload, template) = Workload::parse(kind, meta, json)?;
+        // A CronJob's Jobs have its annotations, and it is the CronJob that is run again.
+        let is_spawned = kind == Kind::Job && meta.controller().is_some_and(|owner| owner.kind == "CronJob");
+        let rules = Rules::parse(meta, &template.metadata, settings, settings.auto_reload_all && !kind.is_batch());
+        let paused_at = meta.annotation(&settings.keys.paused_at).filter(|_| kind == Kind::Deployment);
         Ok(Self {
-            workload,
             labels: Labels::new(&meta.labels),
             policy: None,
             owed: Vec::new(),
             announced: template.metadata.annotation(ANNOUNCED).map(Box::from),
-            rules: Rules::parse(meta, &template.metadata),
+            rules: if is_spawned { Rules::default() } else { rules },
             references: References::parse(template.spec.get())?,
             receipt: meta.annotation(RECEIPT).map(Box::from),
             written: Moment { second: meta.written().map_or(0, |time| time.as_second()), version: meta.version() },
+            pause: meta.annotation(&settings.keys.pause_period).map(|period| duration::parse(period).map_err(drop)),
+            paused_at: paused_at.map(|time| stamp::time(time).map_or(0, |time| time.as_second())),
+            is_idle: is_spawned,
+            unlinked: None,
+            workload,
         })
+    }
+
+    /// Whether a policy can govern it.
+    pub(crate) fn takes_policy(&self) -> bool {
+        !self.workload.id.kind.is_batch() && !self.is_idle
+    }
+
+    /// How long its restarts wait.
+    pub(crate) fn pause_period(&self) -> Option<Duration> {
+        self.pause?.ok().filter(|period| !period.is_zero())
     }
 
     pub(crate) fn opts_in(&self) -> bool {
@@ -59,6 +87,7 @@ impl Consumer {
     pub(crate) fn interest(&self, id: &SourceId) -> Option<Interest> {
         let interest =
             self.rules.interest(id, self.references.get(id).is_some(), self.policy.is_some() || self.owed.contains(id));
+        let interest = interest.filter(|it| *it == Interest::Named || !self.workload.is_suspended);
         interest.filter(|_| !self.policy.as_ref().is_some_and(|policy| policy.ignores(id, None)))
     }
 
@@ -74,7 +103,7 @@ impl Consumer {
 
     /// The terms of hot reload, if its policy switches that on.
     pub(crate) fn hot_terms(&self) -> Option<&HotTerms> {
-        self.policy.as_ref()?.terms.as_ref().ok()?.hot.as_ref()
+        self.policy.as_ref()?.terms.as_ref().ok()?.hot.as_ref().filter(|_| self.unlinked.is_none())
     }
 
     /// The port that its policy confirms on, if no container declares it.

@@ -1,35 +1,30 @@
 //! The I/O around the engine: it feeds it the watches, and carries out its commands.
 
-use std::{
-    collections::{HashMap, HashSet},
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use pawl_rollout::{Kind, Pod, PodIndex, ReplicaSet};
+use pawl_rollout::Kind;
 use pawl_runtime::{
-    Context, Error, Kube,
+    Context,
     events::Subject,
     key::Keyring,
     meta::{Meta, Tag},
-    resource::Query,
     task::{Latch, Task, sleep_until},
-    watch,
 };
 use tokio::{sync::mpsc, task::JoinSet};
 
 use crate::{
-    Metrics, Settings,
+    Alerts, Metrics, Settings,
     consumer::Consumer,
-    engine::{Command, Engine, News, Scope},
+    engine::{Command, Engine, News},
+    errand::Runner,
     following::Outcome,
     hot::Refresher,
-    metrics,
-    policy::{self, PolicyBook, PolicyObject},
+    metrics, notices, policy,
     receipt::proof,
-    source::{self, Content, Listing, SourceId},
-    source_index::{Address, SourceIndex},
+    saved_job,
     startup::Startup,
     tracker::{Report, World},
+    watches,
 };
 
 /// How long a shutdown waits for the writes under way, so that their Events are written too.
@@ -41,6 +36,10 @@ pub struct Controller {
     pub context: Context,
     /// Its settings.
     pub settings: Settings,
+    /// The operator's namespace.
+    pub namespace: String,
+    /// Where to tell of each restart.
+    pub alerts: Option<Alerts>,
     /// The key, and each later one.
     pub keyring: tokio::sync::watch::Receiver<Keyring>,
     /// Its metrics.
@@ -54,7 +53,9 @@ struct Work {
     calls: JoinSet<News>,
     /// Hot reloads, by their workload's uid. They report through the same channel as the watches.
     jobs: HashMap<Tag, Task>,
-    evictions: HashMap<Tag, Task>,
+    errands: HashMap<Tag, Task>,
+    runner: Runner,
+    settings: Arc<Settings>,
     refresher: Refresher,
     sink: mpsc::Sender<News>,
 }
@@ -63,18 +64,23 @@ impl Controller {
     /// Runs until the context says to stop.
     pub async fn run(mut self) {
         let (sink, mut inbox) = mpsc::channel(64);
-        let watches = self.watch(&sink);
-        let mut engine = Engine::new(World {
-            settings: self.settings.clone(),
-            dry_run: self.context.dry_run,
-            keyring: self.keyring.borrow_and_update().clone(),
-            sources: SourceIndex::default(),
-            pods: PodIndex::default(),
-            policies: PolicyBook::default(),
-        });
-        let mut startup = Some(Startup::default());
-        let refresher = Refresher::new(self.context.kube.clone());
-        let mut work = Work { calls: JoinSet::new(), jobs: HashMap::new(), evictions: HashMap::new(), refresher, sink };
+        let (kube, settings) = (&self.context.kube, Arc::new(self.settings.clone()));
+        let (watches, lists) = watches::start(kube, &settings, &sink);
+        let mut engine = Engine::new(World::new(
+            self.settings.clone(),
+            self.context.dry_run,
+            self.keyring.borrow_and_update().clone(),
+        ));
+        let (mut startup, refresher) = (Some(Startup::default()), Refresher::new(kube.clone()));
+        let runner = Runner {
+            context: self.context.clone(),
+            home: self.namespace.as_str().into(),
+            metrics: self.metrics.clone(),
+            sink: sink.clone(),
+        };
+        let _restorer = saved_job::restore_all(&runner, &settings);
+        let (calls, jobs, errands) = Default::default();
+        let mut work = Work { calls, jobs, errands, refresher, runner, settings, sink };
         loop {
             let news = tokio::select! {
                 // Replies come first: each frees a place for another call.
@@ -90,7 +96,7 @@ impl Controller {
                 startup.iter_mut().for_each(|startup| startup.note(&news));
                 engine.take(news, now);
             }
-            if startup.take_if(|startup| startup.is_over(watches.len())).is_some() {
+            if startup.take_if(|startup| startup.is_over(lists)).is_some() {
                 engine.start(now);
             }
             engine.poll(now).into_iter().for_each(|command| self.carry_out(command, &mut work));
@@ -102,7 +108,7 @@ impl Controller {
         }
         drop(watches);
         work.jobs.clear();
-        work.evictions.clear();
+        work.errands.clear();
         let _ = tokio::time::timeout(GRACE, async {
             while let Some(reply) = work.calls.join_next().await {
                 reply.into_iter().for_each(|news| engine.take(news, self.context.kube.now()));
@@ -112,50 +118,19 @@ impl Controller {
         engine.finish().into_iter().for_each(|command| self.carry_out(command, &mut work));
     }
 
-    fn watch(&self, sink: &mpsc::Sender<News>) -> Vec<Task> {
-        let kube = &self.context.kube;
-        let named: HashSet<Scope> = self.settings.namespaces.iter().map(|name| name.as_str().into()).collect();
-        let mut watches = Vec::new();
-        for scope in if named.is_empty() { HashSet::from(["".into()]) } else { named } {
-            for kind in source::KINDS {
-                let (query, scope) = (Query::new(source::resource(kind), &scope).metadata(), scope.clone());
-                let shrink = move |meta: Meta, _: &str| {
-                    Ok(((meta.namespace.as_str().into(), SourceId::new(kind, &meta.name)), Listing::of(&meta)))
-                };
-                watches.push(watch::spawn(kube, query, shrink, sink, move |it| News::Source(scope.clone(), kind, it)));
-            }
-            for kind in Kind::ALL {
-                let (query, scope) = (Query::new(kind.resource(), &scope), scope.clone());
-                let shrink = move |meta: Meta, json: &str| Consumer::parse(kind, &meta, json).map(Box::new);
-                watches
-                    .push(watch::spawn(kube, query, shrink, sink, move |it| News::Workload(scope.clone(), kind, it)));
-            }
-            let (query, pod_scope, shrink) =
-                (Pod::query(&scope), scope.clone(), |meta: Meta, _: &str| Ok(Pod::of(&meta)));
-            watches.push(watch::spawn(kube, query, shrink, sink, move |it| News::Pod(pod_scope.clone(), it)));
-            let (query, policy_scope) = (Query::new(policy::RESOURCE, &scope).optional(), scope.clone());
-            watches.push(watch::spawn(kube, query, PolicyObject::parse, sink, move |it| {
-                News::Policy(policy_scope.clone(), it)
-            }));
-            let (query, shrink) = (ReplicaSet::query(&scope), |meta: Meta, _: &str| Ok(ReplicaSet::of(&meta)));
-            watches.push(watch::spawn(kube, query, shrink, sink, move |it| News::ReplicaSet(scope.clone(), it)));
-        }
-        watches
-    }
-
     fn carry_out(&self, command: Command, work: &mut Work) {
-        let (kube, calls) = (self.context.kube.clone(), &mut work.calls);
+        let (kube, settings, calls) = (self.context.kube.clone(), work.settings.clone(), &mut work.calls);
         match command {
             Command::Read(address) => {
                 calls.spawn(async move {
-                    let content = read(&kube, &address).await;
+                    let content = watches::read(&kube, &address, &settings).await;
                     News::Read(address, content)
                 });
             }
             Command::Patch(id, uid, patch) => {
                 calls.spawn(async move {
                     let reply = kube.patch(&id.path(), &patch).await;
-                    let parse = |json: &str| Consumer::parse(id.kind, &Meta::of(json)?, json);
+                    let parse = |json: &str| Consumer::parse(id.kind, &Meta::of(json)?, json, &settings);
                     News::Written(uid, reply.and_then(|reply| Ok(parse(&reply.json)?.into())))
                 });
             }
@@ -172,12 +147,8 @@ impl Controller {
                 let run = async move { drop(sink.send(News::JobEnded(uid, job.id, refresher.run(&job).await)).await) };
                 work.jobs.insert(uid, Task::spawn(run));
             }
-            Command::SetEviction(uid, None) => drop(work.evictions.remove(&uid)),
-            Command::SetEviction(uid, Some(eviction)) => {
-                let cutoff = eviction.cutoff;
-                let run = eviction.run(kube, work.sink.clone(), move |state| News::Evicting(uid, cutoff, state));
-                work.evictions.insert(uid, Task::spawn(run));
-            }
+            Command::SetErrand(uid, None) => drop(work.errands.remove(&uid)),
+            Command::SetErrand(uid, Some(errand)) => drop(work.errands.insert(uid, work.runner.start(uid, errand))),
             Command::Report(kind, subject, report) => self.report(kind, subject, report),
         }
     }
@@ -186,10 +157,19 @@ impl Controller {
         let (recorder, kind) = (&self.context.recorder, workload_kind.name());
         let Subject { namespace, name, .. } = &subject;
         match report {
-            Report::Notice(notice) => recorder.publish(subject, notice),
+            Report::Notice(notice) => {
+                if notice.reason == notices::WRITE_FAILED {
+                    self.metrics.count_reload(false, namespace);
+                }
+                recorder.publish(subject, notice);
+            }
             Report::FoundRestarted(notice) => recorder.publish_if_missing(subject, notice),
-            Report::Restarted(notice) => {
+            Report::Restarted { notice, cause } => {
                 self.metrics.count_restart(workload_kind);
+                if let Some(cause) = cause {
+                    self.metrics.count_reload(true, namespace);
+                    self.alerts.iter().for_each(|alerts| alerts.send(&subject, &cause));
+                }
                 recorder.publish(subject, notice);
             }
             Report::Outcome(outcome) => {
@@ -209,13 +189,5 @@ impl Controller {
             }
             Report::Recorded => tracing::debug!(%kind, namespace, name, "updated the receipt"),
         }
-    }
-}
-
-async fn read(kube: &Kube, (namespace, id): &Address) -> Result<Option<Content>, Error> {
-    match kube.get(&id.path(namespace)).await {
-        Ok(reply) => Content::parse(id.kind, &reply).map(Some),
-        Err(error) if error.is_not_found() => Ok(None),
-        Err(error) => Err(error),
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use pawl_rollout::PodIndex;
 use pawl_runtime::clock::{Moment, Now};
 
@@ -27,6 +28,8 @@ pub(crate) enum Decision {
     AlreadyRolled,
     /// The data has gone back to what the receipt holds, and no pod can have read it in between.
     Undone,
+    /// `--adopt-only`: the change is taken into the receipt, and nothing else happens.
+    Adopt,
     Wait(Wait),
 }
 
@@ -43,6 +46,10 @@ pub(crate) enum Wait {
     HotReload,
     /// For one of the policy's windows.
     Window(Instant),
+    /// For its `pause-period` to end.
+    Paused(Instant),
+    /// For the Job of the last change to be made.
+    Rerun,
     Flapping(Instant),
     /// A changed source cannot be read at present.
     Unavailable,
@@ -65,8 +72,9 @@ impl Wait {
             | Self::Reading(until)
             | Self::Evidence(until)
             | Self::Window(until)
+            | Self::Paused(until)
             | Self::Flapping(until) => Some(*until),
-            Self::Covered | Self::HotReload | Self::Unavailable | Self::Missing(_) | Self::Queued => None,
+            Self::Rerun | Self::Covered | Self::HotReload | Self::Unavailable | Self::Missing(_) | Self::Queued => None,
         }
     }
 }
@@ -91,6 +99,9 @@ pub(crate) fn decide(case: &Case<'_>) -> Decision {
     let ahead = |until: Instant| Some(until).filter(|until| *until > case.now.instant);
     let read_deadline = pending.overdue_at(settings).max(pending.since + READ_PATIENCE);
 
+    if settings.adopt_only {
+        return Decision::Adopt;
+    }
     if let Some(until) = ahead(pending.settled_at(settings)) {
         return Decision::Wait(Wait::Settling(until));
     }
@@ -106,7 +117,9 @@ pub(crate) fn decide(case: &Case<'_>) -> Decision {
     if is_only_data && !case.hot_reload_failed && pending.sources.is_subset(&comparison.reloadable) {
         return Decision::Wait(Wait::HotReload);
     }
-    if let Some(edit) = case.template_edit.filter(|_| is_only_data && workload.hold.is_none()) {
+    if let Some(edit) =
+        case.template_edit.filter(|_| is_only_data && workload.hold.is_none() && !workload.id.kind.is_batch())
+    {
         let known = (pending.covered_by == Some(workload.template)).then_some(true);
         match (covers_the_change(case, edit).or(known), ahead(edit.seen + EVIDENCE_PATIENCE)) {
             (Some(true), _) if workload.has_only_updated_pods() => return Decision::AlreadyRolled,
@@ -114,6 +127,12 @@ pub(crate) fn decide(case: &Case<'_>) -> Decision {
             (None, Some(until)) => return Decision::Wait(Wait::Evidence(until)),
             _ => {}
         }
+    }
+    if case.receipt.rerun_due().is_some() {
+        return Decision::Wait(Wait::Rerun);
+    }
+    if let Some(until) = pause_end(case).and_then(ahead).filter(|_| !pending.sources.is_empty()) {
+        return Decision::Wait(Wait::Paused(until));
     }
     if let Some(id) = comparison.missing.first() {
         return Decision::Wait(Wait::Missing(id.clone()));
@@ -126,7 +145,14 @@ pub(crate) fn decide(case: &Case<'_>) -> Decision {
     if let Some(until) = pending.calm_at(case.receipt, settings, case.now).and_then(ahead) {
         return Decision::Wait(Wait::Flapping(until));
     }
-    if case.may_roll { Decision::Restart } else { Decision::Wait(Wait::Queued) }
+    if case.may_roll || workload.id.kind.is_batch() { Decision::Restart } else { Decision::Wait(Wait::Queued) }
+}
+
+/// The period runs from the first change, by the receipt, so that neither later changes nor crashes put it off.
+fn pause_end(case: &Case<'_>) -> Option<Instant> {
+    let (period, now) = (case.consumer.pause_period()?, case.now);
+    let start = case.receipt.paused_at.and_then(|second| Timestamp::from_second(second).ok()).unwrap_or(now.time);
+    Some(now.instant + period.saturating_sub(now.time.duration_since(start).try_into().unwrap_or_default()))
 }
 
 /// Whether no pod of the edited template predates the change. `None` while that cannot be told.

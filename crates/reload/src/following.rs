@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use pawl_rollout::{Eviction, EvictionState, Mark, PodIndex, Progress, Workload, progress, stamp};
+use pawl_rollout::{Eviction, EvictionState, Kind, Mark, PodIndex, Progress, Workload, progress, stamp};
 use pawl_runtime::clock::Now;
 
 /// How a restart has turned out. All but `Done` can still end as done.
@@ -50,7 +50,7 @@ impl Following {
     /// The eviction that should be running.
     pub(crate) fn eviction(&self, workload: &Workload, pods: &PodIndex) -> Option<Eviction> {
         Some(Eviction {
-            owners: pods.owners(workload).filter(|_| self.mark.by_eviction)?,
+            owners: pods.owners(workload).filter(|_| self.mark.by_eviction && workload.id.kind != Kind::Rollout)?,
             namespace: workload.id.namespace.to_string(),
             selector: workload.selector.clone(),
             only: Default::default(),
@@ -73,7 +73,8 @@ impl Following {
         let is_current = workload.generation >= self.generation;
         let progress = match &self.eviction {
             EvictionState::Finished => Progress::Done,
-            _ if self.mark.by_eviction || !is_current => Progress::Rolling,
+            // Argo evicts a Rollout's pods itself.
+            _ if (self.mark.by_eviction && workload.id.kind != Kind::Rollout) || !is_current => Progress::Rolling,
             _ => progress(workload, pods, &self.mark),
         };
         let outcome = match progress {

@@ -4,17 +4,24 @@
 //! watches ─▶ engine ─▶ tracker (one per workload) ─▶ compare ─▶ decide ─▶ commands ─▶ controller
 //! ```
 //!
-//! Only `controller`, `hot::refresh` and `survey` do I/O. All else is told the time and returns what to do.
+//! All from the engine to the decision is told the time and returns what to do. `inspect` runs the same comparison
+//! and decision for the command line.
 
 mod agenda;
+mod alerts;
 mod compare;
 mod consumer;
 mod controller;
 mod currency;
 mod decide;
 mod engine;
+mod errand;
 mod following;
 mod hot;
+pub mod inspect;
+mod link;
+pub mod lint;
+mod marker;
 mod metrics;
 mod notices;
 mod pending;
@@ -22,7 +29,11 @@ mod pod_spec;
 mod policy;
 mod receipt;
 mod references;
+mod rerun;
+mod rotation;
 mod rules;
+mod saved_job;
+mod settings;
 #[cfg(test)]
 mod simulation;
 mod source;
@@ -30,26 +41,15 @@ mod source_index;
 mod startup;
 mod survey;
 mod tracker;
+mod watches;
+mod webhook;
 
-use std::time::Duration;
-
+pub use alerts::{Alerts, Sink};
 pub use controller::Controller;
 pub use currency::Currency;
 pub use metrics::Metrics;
-pub use source::SourceId;
+pub use policy::check as check_policy;
+pub use settings::{AnnotationKeys, Settings, Strategy};
+pub use source::{SourceId, SourceKind};
 pub use survey::{Standing, survey};
-
-/// What the operator's flags say about reloading.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// The namespaces to serve; none means all.
-    pub namespaces: Vec<String>,
-    /// How long data must stay unchanged before its consumers restart.
-    pub settle: Duration,
-    /// The restarts of one workload in ten minutes after which Pawl slows down; 0 is no limit.
-    pub flap_limit: usize,
-    /// The rollouts that may run at once; 0 is no limit.
-    pub max_concurrent_rollouts: usize,
-    /// How long a rollout may take before it is reported and gives up its place.
-    pub rollout_timeout: Duration,
-}
+pub use webhook::Webhook;

@@ -3,7 +3,7 @@
 use pawl_rollout::Kind;
 use pawl_runtime::metrics::Labelled;
 use prometheus_client::{
-    metrics::{counter::Counter, gauge::Gauge},
+    metrics::{counter::Counter, family::Family, gauge::Gauge},
     registry::Registry,
 };
 
@@ -22,6 +22,10 @@ pub struct Metrics {
     tracked: Gauge,
     pending: Gauge,
     rolling: Gauge,
+    /// Reloader's.
+    reloads: Labelled<Counter>,
+    /// A gauge, because a counter's name would get `_total` at its end.
+    reloads_by_namespace: Option<Family<[(&'static str, String); 2], Gauge>>,
 }
 
 pub(crate) const FAILED: &str = "failed";
@@ -29,9 +33,15 @@ const RESULTS: [&str; 5] = ["done", "failed", "timed_out", "blocked", "reverted"
 
 impl Metrics {
     /// Makes the metrics and adds them to `registry`.
-    pub fn register(registry: &mut Registry) -> Self {
-        let metrics = Self::default();
-        let Self { restarts, rollouts, hot_reloads, tracked, pending, rolling } = metrics.clone();
+    pub fn register(registry: &mut Registry, by_namespace: bool) -> Self {
+        let metrics = Self { reloads_by_namespace: by_namespace.then(Family::default), ..Self::default() };
+        let Self { restarts, rollouts, hot_reloads, tracked, pending, rolling, reloads, reloads_by_namespace } =
+            metrics.clone();
+        ["true", "false"].iter().for_each(|success| drop(reloads.get_or_create(&[("success", success)])));
+        registry.register("reloader_reload_executed", "Restarts for new data, and patches that were refused", reloads);
+        if let Some(family) = reloads_by_namespace {
+            registry.register("reloader_reload_executed_total_by_namespace", "The same by namespace", family);
+        }
         // A series that starts at zero lets `increase` see its first step.
         Kind::ALL.iter().for_each(|kind| drop(restarts.get_or_create(&[("kind", kind.name())])));
         RESULTS.iter().for_each(|result| drop(rollouts.get_or_create(&[("result", result)])));
@@ -47,6 +57,14 @@ impl Metrics {
 
     pub(crate) fn count_restart(&self, kind: Kind) {
         self.restarts.get_or_create(&[("kind", kind.name())]).inc();
+    }
+
+    pub(crate) fn count_reload(&self, has_worked: bool, namespace: &str) {
+        let success = if has_worked { "true" } else { "false" };
+        self.reloads.get_or_create(&[("success", success)]).inc();
+        if let Some(family) = &self.reloads_by_namespace {
+            family.get_or_create(&[("success", success.into()), ("namespace", namespace.into())]).inc();
+        }
     }
 
     pub(crate) fn count_hot_reload(&self, result: &'static str) {

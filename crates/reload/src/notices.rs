@@ -21,7 +21,7 @@ pub(crate) fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 
-/// The reason and the first sentence are Reloader's, because people's alerts match on them.
+/// The reason, the component and the first sentence are Reloader's, because people's alerts match on them.
 pub(crate) fn reloaded(workload: &WorkloadId, restart: &Restart) -> Notice {
     let WorkloadId { namespace, kind, name } = workload;
     let Some((first, others)) = restart.cause.split_first() else {
@@ -40,7 +40,12 @@ pub(crate) fn reloaded(workload: &WorkloadId, restart: &Restart) -> Notice {
     if let Some(note) = &restart.note {
         message += &format!(". {note}");
     }
-    Notice::normal("Reloaded", &restart.stamp, message)
+    let component = match source_kind {
+        "secret" => "reloader-secrets",
+        "configmap" => "reloader-configmaps",
+        _ => "reloader-secretproviderclasspodstatuses",
+    };
+    Notice { component, ..Notice::normal("Reloaded", &restart.stamp, message) }
 }
 
 pub(crate) fn hot_reloaded(sources: &[SourceId], is_confirmed: bool, occasion: String) -> Notice {
@@ -139,6 +144,10 @@ pub(crate) fn invalid_pattern(entries: &[&str]) -> Notice {
          most 100 may be expressions"
     );
     Notice::warning(INVALID_ANNOTATION, entries, message)
+}
+
+pub(crate) fn invalid_pause() -> Notice {
+    Notice::warning(INVALID_ANNOTATION, "pause", "Its pause-period is skipped; write a duration such as 90s or 1h30m")
 }
 
 pub(crate) fn write_failed(error: &Error, serial: u64) -> Notice {

@@ -53,8 +53,12 @@ impl Pending {
         let mut pending = earlier.unwrap_or_else(|| {
             // Pawl may be seeing the change late, when pods have started on it already.
             let all_older = pods.of(workload).all(|pod| Some(pod.created.second) <= comparison.first_write);
-            let rest = (workload.looks_complete() && pods.knows(workload) && all_older && comparison.due.is_empty())
-                .then(|| state_of(workload, pods));
+            let rest = (!workload.id.kind.is_batch()
+                && workload.looks_complete()
+                && pods.knows(workload)
+                && all_older
+                && comparison.due.is_empty())
+            .then(|| state_of(workload, pods));
             Self { since: now, sources: BTreeSet::new(), last_change: now, target, rest, covered_by: None }
         });
         if pending.target != target {

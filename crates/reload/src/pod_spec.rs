@@ -1,9 +1,11 @@
 //! The parts of a pod spec that tell how it gets at its sources.
 
-use pawl_api::{names::is_valid_name, policy::SourceKind};
+use std::collections::BTreeMap;
+
+use pawl_api::names::is_valid_name;
 use serde::Deserialize;
 
-use crate::source::{Keys, SourceId};
+use crate::source::{Keys, SourceId, SourceKind};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -59,6 +61,23 @@ struct Volume {
     secret: Option<Reference>,
     config_map: Option<Reference>,
     projected: Projected,
+    csi: Csi,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Csi {
+    volume_attributes: Option<Attributes>,
+}
+
+#[derive(Deserialize)]
+#[serde(from = "BTreeMap<String, String>")]
+struct Attributes(Reference);
+
+impl From<BTreeMap<String, String>> for Attributes {
+    fn from(mut attributes: BTreeMap<String, String>) -> Self {
+        Self(Reference { name: attributes.remove("secretProviderClass").unwrap_or_default(), ..Reference::default() })
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -118,7 +137,8 @@ impl Either {
 impl Volume {
     fn references(&self) -> impl Iterator<Item = Found<'_>> {
         let projected = self.projected.sources.iter().flatten().flat_map(Either::references);
-        by_kind(&self.secret, &self.config_map).chain(projected)
+        let class = self.csi.volume_attributes.iter().map(|Attributes(class)| (SourceKind::SecretProviderClass, class));
+        by_kind(&self.secret, &self.config_map).chain(projected).chain(class)
     }
 }
 
@@ -164,6 +184,9 @@ impl Use<'_> {
     /// The keys that the container sees.
     pub(crate) fn keys(&self) -> Keys {
         let Reference { key, items, .. } = self.reference;
+        if self.source.kind == SourceKind::SecretProviderClass {
+            return Keys::ALL;
+        }
         let sub_path = self.mount.map(|mount| parts(&mount.sub_path)).unwrap_or_default();
         if items.is_empty() {
             return key.as_deref().or(sub_path.first().copied()).map_or(Keys::ALL, |key| Keys::only([key.to_owned()]));

@@ -15,6 +15,7 @@ pub(crate) struct Receipt {
     #[serde(rename = "v")]
     format: u64,
     /// The start of the workload's uid. A copy of the manifest under another uid is a new workload.
+    /// It is empty in a Job that Pawl has created again, whose uid it could not know.
     uid: String,
     /// Rises with each write, which tells another instance's newer receipt from an older one that came back.
     pub(crate) serial: u64,
@@ -23,6 +24,12 @@ pub(crate) struct Receipt {
     /// The policy that governs the workload, as `NAME/GENERATION`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) policy: Option<String>,
+    /// With `--reload-on-create`: what its `reload` annotations name, and since which Unix time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) naming: Option<(String, i64)>,
+    /// The Unix time at which its `pause-period` began.
+    #[serde(default, rename = "pausedAt", skip_serializing_if = "Option::is_none")]
+    pub(crate) paused_at: Option<i64>,
     /// By `KIND/NAME`.
     pub(crate) sources: Entries,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -58,6 +65,9 @@ pub(crate) struct Entry {
     /// For a hot source with `confirm`, the keys that it has, so that a later question can name a removed one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) files: Vec<String>,
+    /// For a SecretProviderClass, the resource version of the status that the digest is of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) rotation: Option<u64>,
     #[serde(flatten)]
     pub(crate) unknown: Map<String, Value>,
 }
@@ -79,6 +89,9 @@ pub(crate) struct Restart {
     /// Whether it replaces the pods by eviction. The stamp's second is then the cut-off.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) evict: bool,
+    /// Whether the Job that it calls for has yet to be made.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) due: bool,
     /// The sources that changed, as `KIND/NAME`.
     pub(crate) cause: Vec<String>,
     /// What its Event says beyond that.
@@ -121,7 +134,7 @@ impl Stored {
         let Some(text) = annotation else { return Self::None };
         match serde_json::from_str(text) {
             Ok(Versioned { v: FORMAT }) => match Receipt::parse(text) {
-                Some(receipt) if receipt.uid == short(uid) => Self::Valid(receipt),
+                Some(receipt) if receipt.uid == short(uid) || receipt.uid.is_empty() => Self::Valid(receipt),
                 Some(_) => Self::None,
                 None => Self::Garbage,
             },
@@ -140,10 +153,27 @@ impl Receipt {
             serial: 0,
             key: key.to_owned(),
             policy: None,
+            naming: None,
+            paused_at: None,
             sources,
             restart: None,
             unknown,
         }
+    }
+
+    /// The receipt once the Job that its restart calls for has been made. A new Job takes it along.
+    pub(crate) fn after_rerun(mut self, is_for_successor: bool) -> Self {
+        self.restart.iter_mut().for_each(|restart| restart.due = false);
+        Self {
+            uid: if is_for_successor { String::new() } else { self.uid },
+            serial: self.serial.saturating_add(1),
+            ..self
+        }
+    }
+
+    /// The stamp of a restart whose Job has yet to be made.
+    pub(crate) fn rerun_due(&self) -> Option<&str> {
+        self.restart.as_ref().filter(|restart| restart.due).map(|restart| restart.stamp.as_str())
     }
 
     pub(crate) fn parse(text: &str) -> Option<Self> {
@@ -175,6 +205,7 @@ mod tests {
     use super::*;
 
     const GOLDEN: &str = include_str!("../fixtures/receipt-v1.json");
+    const GOLDEN_JOB: &str = include_str!("../fixtures/receipt-v1-job.json");
     const UID: &str = "0b5c7a1e-0000-4000-8000-000000000000";
 
     #[test]
@@ -185,6 +216,9 @@ mod tests {
         assert_eq!(receipt.key_of(&receipt.sources["secret/gone"]), "00c0ffee");
         assert_eq!(receipt.stamp(), Some("2026-01-01T00:00:00.000Z"));
         assert_eq!(&*receipt.text(), GOLDEN.trim_end());
+        let Stored::Valid(receipt) = Stored::read(Some(GOLDEN_JOB), UID) else { panic!("not valid") };
+        assert!(receipt.unknown.is_empty() && receipt.sources.values().all(|entry| entry.unknown.is_empty()));
+        assert_eq!((receipt.rerun_due(), &*receipt.text()), (Some("2026-01-01T00:00:00.000Z"), GOLDEN_JOB.trim_end()));
     }
 
     #[test]

@@ -20,6 +20,8 @@ pub(crate) struct Usage {
     pub(crate) read_once: Option<ReadOnce>,
     /// The containers that mount it, as positions in [`References::containers`].
     pub(crate) mounted_in: Vec<usize>,
+    /// The container that gets Reloader's marker, and whether that is because of a mount.
+    pub(crate) target: Option<(usize, bool)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,10 +97,19 @@ impl References {
                 init_position.map_or(("containers", position), |it| ("initContainers", it)),
             ));
             for found in spec.uses(container) {
-                let unused = || Usage { keys: Keys::only([]), optional: true, read_once: None, mounted_in: Vec::new() };
+                let unused = || Usage {
+                    keys: Keys::only([]),
+                    optional: true,
+                    read_once: None,
+                    mounted_in: Vec::new(),
+                    target: None,
+                };
                 let usage: &mut Usage = sources.entry(found.source.clone()).or_insert_with(unused);
                 usage.keys = std::mem::take(&mut usage.keys).union(found.keys());
                 usage.optional &= found.is_optional();
+                if usage.target.is_none_or(|(_, is_mounted)| !is_mounted && found.mount.is_some()) {
+                    usage.target = Some((init_position.map_or(position, |_| 0), found.mount.is_some()));
+                }
                 match found.mount {
                     None => usage.read_once = Some(ReadOnce::Environment),
                     Some(mount) if mount.has_sub_path() => usage.read_once = Some(ReadOnce::SubPath),
@@ -133,10 +144,10 @@ impl References {
 
 #[cfg(test)]
 mod tests {
-    use pawl_api::policy::SourceKind;
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::SourceKind;
 
     fn keys_of_s(volume: Value, mounts: &[&str]) -> Option<Value> {
         let mounts: Vec<Value> = mounts.iter().map(|path| json!({"name": "v", "subPath": path})).collect();

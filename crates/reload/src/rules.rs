@@ -1,10 +1,13 @@
 //! Which sources a workload follows, by Reloader's annotations and in Reloader's precedence.
 
-use pawl_api::{annotations::reloader, names::is_valid_name};
-use pawl_runtime::meta::Meta;
+use pawl_api::names::is_valid_name;
+use pawl_runtime::meta::{Meta, Tag};
 use regex_lite::{Regex, RegexBuilder};
 
-use crate::source::{Listing, SourceId, SourceKind};
+use crate::{
+    Settings,
+    source::{Listing, SourceId, SourceKind},
+};
 
 /// Of one entry of a `reload` annotation, compiled.
 const PATTERN_SIZE_LIMIT: usize = 64 << 10;
@@ -33,10 +36,15 @@ impl Interest {
 pub(crate) struct Rules {
     secrets: KindRules,
     config_maps: KindRules,
+    classes: KindRules,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 struct KindRules {
+    /// Whether the operator's flags leave this kind of source out.
+    is_off: bool,
+    /// Whether the workload itself has any of the annotations, which hides those of its template.
+    is_stated: bool,
     auto: bool,
     search: bool,
     named: Box<[Pattern]>,
@@ -78,6 +86,11 @@ impl Pattern {
     }
 }
 
+/// Whether one entry of a `reload` annotation can be used.
+pub(crate) fn is_valid_entry(entry: &str) -> bool {
+    !matches!(Pattern::parse(entry, &mut 0), Pattern::Invalid(_))
+}
+
 impl PartialEq for Pattern {
     fn eq(&self, other: &Self) -> bool {
         self.text() == other.text()
@@ -86,25 +99,30 @@ impl PartialEq for Pattern {
 
 impl Eq for Pattern {}
 
-fn list(value: Option<&str>) -> impl Iterator<Item = &str> {
+pub(crate) fn list(value: Option<&str>) -> impl Iterator<Item = &str> {
     value.unwrap_or_default().split(',').map(str::trim).filter(|entry| !entry.is_empty())
 }
 
 /// Go's `strconv.ParseBool`, with anything else as false.
-fn is_true(value: Option<&str>) -> bool {
+pub(crate) fn is_true(value: Option<&str>) -> bool {
     matches!(value, Some("1" | "t" | "T" | "true" | "TRUE" | "True"))
 }
 
 impl KindRules {
-    fn parse([auto, reload, exclude]: [&str; 3], workload: &Meta, template: &Meta) -> Self {
+    fn parse(kind: SourceKind, workload: &Meta, template: &Meta, settings: &Settings, by_default: bool) -> Self {
+        if !settings.follows(kind) {
+            return Self { is_off: true, ..Self::default() };
+        }
+        let (keys, [auto, reload, exclude]) = (&settings.keys, settings.keys.of(kind));
         // All or nothing: any one of these on the workload, even an empty one, hides the template's.
-        let on_workload =
-            [reload, auto, reloader::AUTO, reloader::SEARCH].iter().any(|key| workload.annotation(key).is_some());
-        let place = if on_workload { workload } else { template };
-        let mut regexes = 0;
+        let is_stated = [reload, auto, &keys.auto, &keys.search].iter().any(|key| workload.annotation(key).is_some());
+        let (place, mut regexes) = (if is_stated { workload } else { template }, 0);
+        let autos = [place.annotation(&keys.auto), place.annotation(auto)];
         Self {
-            auto: is_true(place.annotation(reloader::AUTO)) || is_true(place.annotation(auto)),
-            search: place.annotation(reloader::SEARCH) == Some("true"),
+            is_off: false,
+            is_stated,
+            auto: autos.into_iter().any(is_true) || (by_default && autos.iter().flatten().all(|it| it.is_empty())),
+            search: place.annotation(&keys.search) == Some("true"),
             named: list(place.annotation(reload)).map(|entry| Pattern::parse(entry, &mut regexes)).collect(),
             excluded: list(workload.annotation(exclude)).map(Box::from).collect(),
         }
@@ -112,29 +130,60 @@ impl KindRules {
 }
 
 impl Rules {
-    pub(crate) fn parse(workload: &Meta, template: &Meta) -> Self {
-        use reloader::*;
-        Self {
-            secrets: KindRules::parse([SECRET_AUTO, SECRET_RELOAD, SECRET_EXCLUDE], workload, template),
-            config_maps: KindRules::parse([CONFIGMAP_AUTO, CONFIGMAP_RELOAD, CONFIGMAP_EXCLUDE], workload, template),
-        }
+    /// `by_default` says whether `--auto-reload-all` applies to it.
+    pub(crate) fn parse(workload: &Meta, template: &Meta, settings: &Settings, by_default: bool) -> Self {
+        let [config_maps, secrets, classes] =
+            SourceKind::ALL.map(|kind| KindRules::parse(kind, workload, template, settings, by_default));
+        Self { secrets, config_maps, classes }
+    }
+
+    /// Those of a Rollout, with those of the Deployment that it takes its template from wherever it states none.
+    pub(crate) fn or(&self, template: &Self) -> Self {
+        let [config_maps, secrets, classes] = SourceKind::ALL.map(|kind| {
+            let (own, other) = (self.of(kind), template.of(kind));
+            KindRules {
+                excluded: [&*own.excluded, &*other.excluded].concat().into(),
+                ..if own.is_stated { own } else { other }.clone()
+            }
+        });
+        Self { secrets, config_maps, classes }
     }
 
     fn of(&self, kind: SourceKind) -> &KindRules {
         match kind {
             SourceKind::Secret => &self.secrets,
             SourceKind::ConfigMap => &self.config_maps,
+            SourceKind::SecretProviderClass => &self.classes,
         }
     }
 
+    fn patterns(&self) -> impl Iterator<Item = &Pattern> {
+        SourceKind::ALL.into_iter().flat_map(|kind| &self.of(kind).named)
+    }
+
+    /// Stands for what its `reload` annotations name.
+    pub(crate) fn naming(&self) -> Tag {
+        Tag::of(&format!(
+            "{:?}",
+            SourceKind::ALL.map(|kind| self.of(kind).named.iter().map(Pattern::text).collect::<Vec<_>>())
+        ))
+    }
+
+    pub(crate) fn excludes(&self, id: &SourceId) -> bool {
+        self.of(id.kind).excluded.iter().any(|name| **name == *id.name)
+    }
+
     pub(crate) fn opts_in(&self) -> bool {
-        [&self.secrets, &self.config_maps].iter().any(|rules| rules.auto || rules.search || !rules.named.is_empty())
+        SourceKind::ALL
+            .map(|kind| self.of(kind))
+            .iter()
+            .any(|rules| rules.auto || rules.search || !rules.named.is_empty())
     }
 
     /// A workload that a policy governs counts as having `auto`.
     pub(crate) fn interest(&self, id: &SourceId, referenced: bool, governed: bool) -> Option<Interest> {
         let rules = self.of(id.kind);
-        if rules.excluded.iter().any(|name| **name == *id.name) {
+        if rules.is_off || self.excludes(id) {
             None
         } else if rules.named.iter().any(|pattern| pattern.matches(&id.name)) {
             Some(Interest::Named)
@@ -145,21 +194,20 @@ impl Rules {
         }
     }
 
-    /// Whether a source of this kind can count although the pod does not refer to it.
-    pub(crate) fn names_any(&self, kind: SourceKind) -> bool {
-        !self.of(kind).named.is_empty()
+    /// Whether a source can count although the pod does not refer to it.
+    pub(crate) fn names_any(&self) -> bool {
+        self.patterns().next().is_some()
     }
 
     /// The entries of `reload` annotations that are skipped.
     pub(crate) fn invalid_entries(&self) -> impl Iterator<Item = &str> {
-        let patterns = self.secrets.named.iter().chain(&self.config_maps.named);
-        patterns.filter(|pattern| matches!(pattern, Pattern::Invalid(_))).map(Pattern::text)
+        self.patterns().filter(|pattern| matches!(pattern, Pattern::Invalid(_))).map(Pattern::text)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use reloader::*;
+    use pawl_api::annotations::reloader::*;
 
     use super::{Interest::*, *};
 
@@ -171,7 +219,7 @@ mod tests {
             meta.annotations = pairs.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
             meta
         };
-        Rules::parse(&meta(workload), &meta(template))
+        Rules::parse(&meta(workload), &meta(template), &Settings::default(), false)
     }
 
     fn secret(name: &str) -> SourceId {

@@ -1,10 +1,9 @@
-//! A source is a Secret or a ConfigMap. Its values are hashed as they are read, and never kept.
+//! A source is a Secret, a ConfigMap or a SecretProviderClass. Its values are hashed as they are read, and never kept.
 
 use std::{borrow::Cow, collections::BTreeMap, fmt, str::FromStr, sync::Arc};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-pub(crate) use pawl_api::policy::SourceKind;
-use pawl_api::{annotations::reloader, names::is_valid_name, selector::Labels};
+use pawl_api::{names::is_valid_name, policy, selector::Labels};
 use pawl_runtime::{
     Error,
     client::Reply,
@@ -16,20 +15,42 @@ use pawl_runtime::{
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-pub(crate) const KINDS: [SourceKind; 2] = [SourceKind::ConfigMap, SourceKind::Secret];
+use crate::{Settings, rotation::CSI_API};
 
-pub(crate) fn resource(kind: SourceKind) -> Resource {
-    match kind {
-        SourceKind::ConfigMap => Resource::CONFIG_MAPS,
-        SourceKind::Secret => Resource::SECRETS,
+/// The kind of a source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "the names are those of Kubernetes and the Secrets Store CSI driver")]
+pub enum SourceKind {
+    ConfigMap,
+    Secret,
+    SecretProviderClass,
+}
+
+impl SourceKind {
+    pub(crate) const ALL: [Self; 3] = [Self::ConfigMap, Self::Secret, Self::SecretProviderClass];
+
+    /// Where the API serves it.
+    pub fn resource(self) -> Resource {
+        match self {
+            Self::ConfigMap => Resource::CONFIG_MAPS,
+            Self::Secret => Resource::SECRETS,
+            Self::SecretProviderClass => Resource::new(CSI_API, "SecretProviderClass", "secretproviderclasses"),
+        }
+    }
+
+    /// As in receipts, digests and kubectl's `KIND/NAME`.
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            Self::ConfigMap => "configmap",
+            Self::Secret => "secret",
+            Self::SecretProviderClass => "secretproviderclass",
+        }
     }
 }
 
-/// As in receipts, digests and kubectl's `KIND/NAME`.
-pub(crate) fn word(kind: SourceKind) -> &'static str {
-    match kind {
-        SourceKind::ConfigMap => "configmap",
-        SourceKind::Secret => "secret",
+impl From<policy::SourceKind> for SourceKind {
+    fn from(kind: policy::SourceKind) -> Self {
+        if kind == policy::SourceKind::Secret { Self::Secret } else { Self::ConfigMap }
     }
 }
 
@@ -47,13 +68,13 @@ impl SourceId {
     }
 
     pub(crate) fn path(&self, namespace: &str) -> String {
-        resource(self.kind).object(namespace, &self.name)
+        self.kind.resource().object(namespace, &self.name)
     }
 }
 
 impl fmt::Display for SourceId {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}/{}", word(self.kind), self.name)
+        write!(out, "{}/{}", self.kind.word(), self.name)
     }
 }
 
@@ -62,7 +83,7 @@ impl FromStr for SourceId {
 
     fn from_str(text: &str) -> Result<Self, ()> {
         let (prefix, name) = text.split_once('/').filter(|(_, name)| is_valid_name(name)).ok_or(())?;
-        KINDS.into_iter().find(|kind| word(*kind) == prefix).map(|kind| Self::new(kind, name)).ok_or(())
+        SourceKind::ALL.into_iter().find(|kind| kind.word() == prefix).map(|kind| Self::new(kind, name)).ok_or(())
     }
 }
 
@@ -80,6 +101,10 @@ impl Keys {
         keys.dedup();
         keys.shrink_to_fit();
         Self(Some(keys))
+    }
+
+    pub(crate) fn list(&self) -> Option<&[String]> {
+        self.0.as_deref()
     }
 
     pub(crate) fn is_all(&self) -> bool {
@@ -105,10 +130,11 @@ pub(crate) struct Listing {
 }
 
 impl Listing {
-    pub(crate) fn of(meta: &Meta) -> Self {
-        let is_true = |key| meta.annotation(key) == Some("true");
+    pub(crate) fn of(meta: &Meta, settings: &Settings) -> Self {
+        let is_true = |key: &str| meta.annotation(key) == Some("true");
         let (uid, version) = (Tag::of(&meta.uid), Tag::of(&meta.resource_version));
-        Self { uid, version, ignored: is_true(reloader::IGNORE), matched: is_true(reloader::MATCH) }
+        let ignored = is_true(&settings.keys.ignore) || !settings.source_selector.selects(&meta.labels);
+        Self { uid, version, ignored, matched: is_true(&settings.keys.r#match) }
     }
 }
 
@@ -120,10 +146,14 @@ pub(crate) struct Content {
     pub(crate) since: Moment,
     /// The Unix time of the last write to the data that the server recorded.
     pub(crate) written: i64,
-    /// Whether that was in a later second than its creation.
+    /// The Unix time of its creation.
+    pub(crate) created: i64,
+    /// Whether the last write was in a later second than that.
     pub(crate) rewritten: bool,
     pub(crate) labels: Labels,
     pub(crate) immutable: bool,
+    /// Of a SecretProviderClass: the resource version of the status that this is from, or 0.
+    pub(crate) rotation: Option<u64>,
     /// By key. These hashes have no key of their own, so they stay in this module.
     hashes: Box<[(Box<str>, [u8; 32])]>,
 }
@@ -172,20 +202,28 @@ pub(crate) fn for_each_value(
 }
 
 impl Content {
-    pub(crate) fn parse(kind: SourceKind, reply: &Reply) -> Result<Self, Error> {
+    pub(crate) fn parse(kind: SourceKind, reply: &Reply, settings: &Settings) -> Result<Self, Error> {
         let mut hashes = Vec::new();
         let hash = |key: String, value: &[u8]| hashes.push((key.into_boxed_str(), Sha256::digest(value).into()));
         let (metadata, immutable) = for_each_value(kind, reply, hash)?;
         hashes.sort_unstable();
         Ok(Self {
-            listing: Listing::of(&metadata),
+            listing: Listing::of(&metadata, settings),
             since: Moment { second: reply.date.map_or(i64::MAX, |date| date.as_second()), version: metadata.version() },
             written: metadata.data_written().map_or(0, |time| time.as_second()),
+            // One that `pawl plan` imagines is created now.
+            created: metadata.creation_timestamp.or(reply.date).map_or(0, |time| time.as_second()),
             rewritten: metadata.data_written() != metadata.creation_timestamp,
             labels: Labels::new(&metadata.labels),
             immutable,
+            rotation: None,
             hashes: hashes.into(),
         })
+    }
+
+    /// Stands for all of the data, within this process alone: it has no key.
+    pub(crate) fn fingerprint(&self) -> Tag {
+        Tag::of(&format!("{:?}", self.hashes))
     }
 
     pub(crate) fn has_same_data(&self, other: &Self) -> bool {
@@ -202,7 +240,7 @@ impl Content {
 
     /// The digest of the data under `keys`. It is part of the receipt's format.
     pub(crate) fn digest(&self, key: &Key, namespace: &str, id: &SourceId, keys: &Keys) -> String {
-        let start = key.digest().part(namespace).part(word(id.kind)).part(&*id.name);
+        let start = key.digest().part(namespace).part(id.kind.word()).part(&*id.name);
         let in_use = self.hashes.iter().filter(|(name, _)| keys.include(name));
         in_use.fold(start, |digest, (name, hash)| digest.part(&**name).part(hash)).finish()
     }
@@ -216,7 +254,8 @@ mod tests {
 
     fn digest(kind: SourceKind, mut body: Value, keys: &Keys) -> String {
         body["metadata"] = json!({});
-        let content = Content::parse(kind, &Reply { json: body.to_string(), date: None }).unwrap();
+        let content =
+            Content::parse(kind, &Reply { json: body.to_string(), date: None }, &Settings::default()).unwrap();
         let key = Key::new(&std::array::from_fn::<u8, 32, _>(|index| index as u8)).unwrap();
         content.digest(&key, "shop", &SourceId::new(kind, "db"), keys)
     }

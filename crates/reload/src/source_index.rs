@@ -55,6 +55,8 @@ enum Read {
     Running {
         started: Tick,
         changed_meanwhile: bool,
+        /// Whether its content may have changed although its version has not.
+        touched_meanwhile: bool,
     },
     /// It failed, and waits for its retry.
     Resting,
@@ -131,6 +133,15 @@ impl SourceIndex {
         is_news
     }
 
+    /// Takes in that a SecretProviderClass has rotated, which its own version does not show.
+    pub(crate) fn touch(&mut self, address: &Address) {
+        let Some(followed) = self.followed_mut(address) else { return };
+        followed.reading.iter_mut().for_each(|reading| reading.outdated = true);
+        if let Read::Running { touched_meanwhile, .. } = &mut followed.read {
+            *touched_meanwhile = true;
+        }
+    }
+
     /// Takes in the end of a list, and returns the sources that were known to exist and are not in it.
     pub(crate) fn finish_list(&mut self, scope: &Arc<str>, kind: SourceKind, present: &HashSet<Tag>) -> Vec<Address> {
         if !self.listed.contains(&(scope.clone(), kind)) {
@@ -195,7 +206,7 @@ impl SourceIndex {
             self.tick.0 += 1;
             let started = self.tick;
             if let Some(followed) = self.followed_mut(&address).filter(|it| matches!(it.read, Read::Queued)) {
-                followed.read = Read::Running { started, changed_meanwhile: false };
+                followed.read = Read::Running { started, changed_meanwhile: false, touched_meanwhile: false };
                 return Some(address);
             }
         }
@@ -210,7 +221,9 @@ impl SourceIndex {
     ) -> Option<Error> {
         let Slot { listing, followed } = self.slot_mut(address);
         let followed = followed.as_mut()?;
-        let Read::Running { started, changed_meanwhile } = std::mem::take(&mut followed.read) else { return None };
+        let Read::Running { started, changed_meanwhile, touched_meanwhile } = std::mem::take(&mut followed.read) else {
+            return None;
+        };
         match result {
             Ok(mut content) => {
                 let earlier = followed.reading.take().and_then(|reading| reading.content);
@@ -220,7 +233,7 @@ impl SourceIndex {
                     content.since = earlier.since;
                 }
                 let found = version(content.as_ref().map(|it| &it.listing));
-                let outdated = changed_meanwhile && found != version(listing.as_ref());
+                let outdated = touched_meanwhile || (changed_meanwhile && found != version(listing.as_ref()));
                 followed.reading = Some(Reading { content, started, outdated });
                 followed.backoff = Backoff::default();
                 None

@@ -4,10 +4,7 @@ use std::collections::HashSet;
 
 use pawl_runtime::watch::Change;
 
-use crate::{
-    engine::{News, Scope},
-    source,
-};
+use crate::engine::{News, Scope};
 
 #[derive(Default)]
 pub(crate) struct Startup {
@@ -19,12 +16,14 @@ pub(crate) struct Startup {
 
 impl Startup {
     pub(crate) fn note(&mut self, news: &News) {
+        let everywhere = Scope::default();
         let (scope, name, listed) = match news {
-            News::Source(scope, kind, change) => (scope, source::word(*kind), self.has_listed(change)),
+            News::Source(scope, kind, change) => (scope, kind.word(), self.has_listed(change)),
             News::Workload(scope, kind, change) => (scope, kind.name(), self.has_listed(change)),
             News::Pod(scope, change) => (scope, "Pod", self.has_listed(change)),
             News::ReplicaSet(scope, change) => (scope, "ReplicaSet", self.has_listed(change)),
             News::Policy(scope, change) => (scope, "ReloadPolicy", self.has_listed(change)),
+            News::Namespace(change) => (&everywhere, "Namespace", self.has_listed(change)),
             _ => return,
         };
         let Some(listed) = listed else { return };

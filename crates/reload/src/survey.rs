@@ -1,20 +1,13 @@
-//! Reads what the operator sees of one namespace, once, for the command line.
+//! `pawl wait`: how the workloads of one namespace stand towards a source.
 
-use std::time::Instant;
-
-use pawl_rollout::{Kind, Pod, PodIndex, ReplicaSet};
-use pawl_runtime::{
-    Error, Kube,
-    key::Key,
-    resource::Query,
-    watch::{Change, Via},
-};
+use pawl_runtime::{Error, Kube, key::Key};
 use serde::Serialize;
 
 use crate::{
+    Settings,
     consumer::Consumer,
     currency::{Currency, currency},
-    policy::{self, PolicyBook, PolicyObject},
+    inspect::Inspector,
     source::{Content, SourceId},
 };
 
@@ -32,48 +25,33 @@ pub struct Standing {
 }
 
 /// How each workload that has to do with `source` stands towards its present data.
-pub async fn survey(kube: &Kube, key: &Key, namespace: &str, source: &SourceId) -> Result<Vec<Standing>, Error> {
-    let read = async || Content::parse(source.kind, &kube.get(&source.path(namespace)).await?);
-    let (content, listed) = (read().await?, Via::List { started: Instant::now() });
-    let mut policies = PolicyBook::default();
-    let add_policy = |meta, json: &str| {
-        policies.apply(&"".into(), Change::Seen(PolicyObject::parse(meta, json)?, listed));
-        Ok(())
+pub async fn survey(
+    kube: &Kube,
+    key: &Key,
+    settings: &Settings,
+    namespace: &str,
+    source: &SourceId,
+) -> Result<Vec<Standing>, Error> {
+    let read = async || Content::parse(source.kind, &kube.get(&source.path(namespace)).await?, settings);
+    // What runs to an end has no pods to wait for.
+    let lasting = Settings {
+        ignores_jobs: true,
+        ignores_cron_jobs: true,
+        namespace_selector: Default::default(),
+        ..settings.clone()
     };
-    match kube.for_each(&Query::new(policy::RESOURCE, namespace), add_policy).await {
-        Err(error) if !error.is_not_found() => return Err(error),
-        _ => {}
+    let (content, mut seen) =
+        (read().await?, Inspector::load(kube, lasting, Some(key.clone()), namespace, &drop).await?);
+    if let Some((_, error)) = seen.unseen.pop() {
+        return Err(error);
     }
-    let mut consumers = Vec::new();
-    for kind in Kind::ALL {
-        let add = |meta, json: &str| Consumer::parse(kind, &meta, json).map(|consumer| consumers.push(consumer));
-        kube.for_each(&Query::new(kind.resource(), namespace), add).await?;
-    }
-    // After the workloads, so that no pod that their status counts can be missing.
-    let mut pods = PodIndex::default();
-    let add_pod = |meta, _: &str| {
-        pods.apply_pod(namespace, Change::Seen(Pod::of(&meta), listed));
-        Ok(())
-    };
-    kube.for_each(&Pod::query(namespace), add_pod).await?;
-    let add_set = |meta, _: &str| {
-        pods.apply_replica_set(namespace, Change::Seen(ReplicaSet::of(&meta), listed));
-        Ok(())
-    };
-    kube.for_each(&ReplicaSet::query(namespace), add_set).await?;
     if !read().await?.has_same_data(&content) {
         return Err(Error::Conflict);
     }
-
-    let standing = |mut consumer: Consumer| {
-        consumer.policy = policies.governing(namespace, &consumer.labels);
-        let (state, reason) = currency(&consumer, &pods, (source, &content), key)?;
-        Some(Standing {
-            kind: consumer.workload.id.kind.name(),
-            name: consumer.workload.id.name.to_string(),
-            state,
-            reason,
-        })
+    let standing = |consumer: &Consumer| {
+        let (id, (state, reason)) =
+            (&consumer.workload.id, currency(consumer, &seen.world.pods, (source, &content), key)?);
+        Some(Standing { kind: id.kind.name(), name: id.name.to_string(), state, reason })
     };
-    Ok(consumers.into_iter().filter_map(standing).collect())
+    Ok(seen.consumers.values().filter(|it| !it.is_idle).filter_map(standing).collect())
 }

@@ -37,7 +37,7 @@ impl OwnerKind {
         match self {
             Self::Workload(kind) => kind.resource(),
             Self::ReplicaSet => Resource::REPLICA_SETS,
-            Self::Rollout => Resource::new("argoproj.io/v1alpha1", "Rollout", "rollouts"),
+            Self::Rollout => Kind::Rollout.resource(),
             Self::PostgresCluster => Resource::new("postgresql.cnpg.io/v1", "Cluster", "clusters"),
         }
     }
@@ -45,7 +45,7 @@ impl OwnerKind {
     /// The kind with this name, as a status lists it.
     pub fn named(name: &str) -> Option<Self> {
         let others = [Self::ReplicaSet, Self::Rollout, Self::PostgresCluster];
-        Kind::ALL.map(Self::Workload).into_iter().chain(others).find(|kind| kind.resource().kind == name)
+        Kind::APPS.map(Self::Workload).into_iter().chain(others).find(|kind| kind.resource().kind == name)
     }
 
     /// The kind that a controller reference names, or why its pods are left alone. The group counts: other projects

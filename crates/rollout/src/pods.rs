@@ -10,7 +10,10 @@ use pawl_runtime::{
     watch::{Change, Via},
 };
 
-use crate::{Kind, Workload, workload::DEPLOYMENT_REVISION};
+use crate::{
+    Kind, Workload,
+    workload::{DEPLOYMENT_REVISION, ROLLOUT_REVISION},
+};
 
 /// Where an object stands among its owners.
 #[derive(Clone, Copy, Debug)]
@@ -81,7 +84,10 @@ impl ReplicaSet {
 
     /// Shrinks a ReplicaSet's metadata.
     pub fn of(meta: &Meta) -> Self {
-        Self { lineage: Lineage::of(meta), revision: meta.annotation(DEPLOYMENT_REVISION).map(Tag::of) }
+        Self {
+            lineage: Lineage::of(meta),
+            revision: meta.annotation(DEPLOYMENT_REVISION).or(meta.annotation(ROLLOUT_REVISION)).map(Tag::of),
+        }
     }
 }
 
@@ -181,30 +187,32 @@ impl PodIndex {
     /// Whether [`Self::of`] has every pod up to some moment. It does not if pods are forbidden, or during a list.
     pub fn knows(&self, workload: &Workload) -> bool {
         let namespace = &workload.id.namespace;
-        self.pods.covers(namespace) && (workload.id.kind != Kind::Deployment || self.sets.covers(namespace))
+        self.pods.covers(namespace)
+            && (!matches!(workload.id.kind, Kind::Deployment | Kind::Rollout) || self.sets.covers(namespace))
     }
 
     /// All pods of `workload`, terminating ones included.
     pub fn of(&self, workload: &Workload) -> impl Iterator<Item = &Pod> {
-        let uid = Tag::of(&workload.uid);
+        let uid = workload.owner_uid();
         self.pods.of(uid).chain(self.sets.of(uid).flat_map(|set| self.pods.of(set.lineage.uid)))
     }
 
     /// The uids that the controller references of its pods hold, if they are known.
     pub fn owners(&self, workload: &Workload) -> Option<Vec<Tag>> {
-        let uid = Tag::of(&workload.uid);
+        let uid = workload.owner_uid();
         self.knows(workload).then(|| self.sets.of(uid).map(|set| set.lineage.uid).chain([uid]).collect())
     }
 
     /// The pods that will outlast a rollout of the current template. Empty while that cannot be told.
     pub fn staying(&self, workload: &Workload) -> Vec<&Pod> {
-        let (uid, revision) = (Tag::of(&workload.uid), workload.revision);
+        let (uid, revision) = (workload.owner_uid(), workload.revision);
         if !workload.observed || revision.is_none() || !self.knows(workload) {
             return Vec::new();
         }
         let own = || self.pods.of(uid);
         let mut pods: Vec<&Pod> = match workload.id.kind {
-            Kind::Deployment => {
+            Kind::CronJob | Kind::Job => Vec::new(),
+            Kind::Deployment | Kind::Rollout => {
                 let current = self.sets.of(uid).filter(|set| set.revision == revision);
                 current.flat_map(|set| self.pods.of(set.lineage.uid)).collect()
             }

@@ -8,42 +8,57 @@ use pawl_api::{
 };
 use pawl_runtime::{
     events::Subject,
-    meta::{Meta, Strings, Tag},
+    meta::{Meta, OwnerReference, Strings, Tag},
     resource::Resource,
 };
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-/// The kinds that restart by a stamp in their pod template.
+/// The kinds that have a pod template.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[allow(missing_docs, reason = "the names are Kubernetes' own")]
+#[allow(missing_docs, reason = "the names are those of Kubernetes and Argo")]
 pub enum Kind {
     Deployment,
     StatefulSet,
     DaemonSet,
+    Rollout,
+    CronJob,
+    Job,
 }
 
 impl Kind {
+    /// Those of the group `apps`.
+    pub const APPS: [Self; 3] = [Self::Deployment, Self::StatefulSet, Self::DaemonSet];
     /// Every kind.
-    pub const ALL: [Self; 3] = [Self::Deployment, Self::StatefulSet, Self::DaemonSet];
+    pub const ALL: [Self; 6] =
+        [Self::Deployment, Self::StatefulSet, Self::DaemonSet, Self::Rollout, Self::CronJob, Self::Job];
+
+    fn names(self) -> [&'static str; 3] {
+        match self {
+            Self::Deployment => ["apps/v1", "Deployment", "deployments"],
+            Self::StatefulSet => ["apps/v1", "StatefulSet", "statefulsets"],
+            Self::DaemonSet => ["apps/v1", "DaemonSet", "daemonsets"],
+            Self::Rollout => ["argoproj.io/v1alpha1", "Rollout", "rollouts"],
+            Self::CronJob => ["batch/v1", "CronJob", "cronjobs"],
+            Self::Job => ["batch/v1", "Job", "jobs"],
+        }
+    }
 
     /// As in a manifest.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Deployment => "Deployment",
-            Self::StatefulSet => "StatefulSet",
-            Self::DaemonSet => "DaemonSet",
-        }
+        let [_, name, _] = self.names();
+        name
     }
 
     /// Where the API serves it.
     pub fn resource(self) -> Resource {
-        let plural = match self {
-            Self::Deployment => "deployments",
-            Self::StatefulSet => "statefulsets",
-            Self::DaemonSet => "daemonsets",
-        };
-        Resource::new("apps/v1", self.name(), plural)
+        let [api_version, kind, plural] = self.names();
+        Resource::new(api_version, kind, plural)
+    }
+
+    /// Whether it runs to an end. Such a workload is run again, not rolled out.
+    pub fn is_batch(self) -> bool {
+        matches!(self, Self::CronJob | Self::Job)
     }
 }
 
@@ -125,6 +140,14 @@ pub struct Workload {
     pub updated: i32,
     /// The pods that serve.
     pub available: i32,
+    /// Whether it is a CronJob that is suspended.
+    pub is_suspended: bool,
+    /// The Deployment that a Rollout takes its template from.
+    pub template_from: Option<Box<str>>,
+    /// The generation of that Deployment that the Rollout has seen.
+    template_generation: i64,
+    /// The uid that its pods' owners have, if that is not its own.
+    lent_to: Option<Tag>,
     pub(crate) total: i32,
     pub(crate) deadline_exceeded: bool,
     /// How its pods or ReplicaSets name its current template.
@@ -156,10 +179,14 @@ struct Object<'a> {
 #[serde(rename_all = "camelCase")]
 struct Spec<'a> {
     #[serde(borrow)]
-    template: &'a RawValue,
-    replicas: Option<i32>,
+    template: Option<&'a RawValue>,
+    #[serde(borrow)]
+    job_template: Option<Box<Object<'a>>>,
+    workload_ref: Option<OwnerReference>,
     #[serde(default)]
-    selector: Selector,
+    suspend: bool,
+    replicas: Option<i32>,
+    selector: Option<Selector>,
     #[serde(default)]
     paused: bool,
     #[serde(default)]
@@ -182,7 +209,8 @@ struct RollingUpdate {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Status {
-    observed_generation: i64,
+    observed_generation: Generation,
+    workload_observed_generation: Generation,
     #[serde(alias = "currentNumberScheduled")]
     replicas: i32,
     #[serde(alias = "updatedNumberScheduled")]
@@ -201,6 +229,18 @@ struct Condition {
     reason: String,
 }
 
+/// Argo writes it as text.
+#[derive(Default, Deserialize)]
+struct Generation(serde_json::Value);
+
+impl Generation {
+    fn number(&self) -> i64 {
+        self.0.as_i64().or_else(|| self.0.as_str()?.parse().ok()).unwrap_or(0)
+    }
+}
+
+const NO_TEMPLATE: &str = r#"{"spec": {}}"#;
+pub(crate) const ROLLOUT_REVISION: &str = "rollout.argoproj.io/revision";
 pub(crate) const DEPLOYMENT_REVISION: &str = "deployment.kubernetes.io/revision";
 const DAEMON_SET_GENERATION: &str = "deprecated.daemonset.template.generation";
 
@@ -208,7 +248,9 @@ impl Workload {
     /// Shrinks the object in `json`.
     pub fn parse<'a>(kind: Kind, meta: &Meta, json: &'a str) -> serde_json::Result<(Self, Template<'a>)> {
         let Object { spec, status } = serde_json::from_str(json)?;
-        let template: Template<'a> = serde_json::from_str(spec.template.get())?;
+        let template_json = spec.job_template.as_ref().map_or(spec.template, |job| job.spec.template);
+        let template_json = template_json.filter(|_| spec.workload_ref.is_none()).map_or(NO_TEMPLATE, RawValue::get);
+        let template: Template<'a> = serde_json::from_str(template_json)?;
         let hold = match spec.update_strategy.rolling_update.partition {
             _ if spec.paused => Some(Hold::Paused),
             _ if spec.update_strategy.r#type == "OnDelete" => Some(Hold::OnDelete),
@@ -218,6 +260,8 @@ impl Workload {
             Kind::Deployment => (spec.replicas.unwrap_or(1), meta.annotation(DEPLOYMENT_REVISION)),
             Kind::StatefulSet => (spec.replicas.unwrap_or(1), status.update_revision.as_deref()),
             Kind::DaemonSet => (status.desired_number_scheduled, meta.annotation(DAEMON_SET_GENERATION)),
+            Kind::Rollout => (spec.replicas.unwrap_or(1), meta.annotation(ROLLOUT_REVISION)),
+            Kind::CronJob | Kind::Job => (0, None),
         };
         let gave_up = |it: &Condition| it.r#type == "Progressing" && it.reason == "ProgressDeadlineExceeded";
         let has = |annotations: &Strings| !annotations.is_empty();
@@ -227,13 +271,18 @@ impl Workload {
             version: meta.resource_version.as_str().into(),
             generation: meta.generation,
             deleting: meta.deletion_timestamp.is_some(),
-            selector: spec.selector.to_string().into(),
-            template: Tag::of(spec.template.get()),
+            selector: spec.selector.unwrap_or_default().to_string().into(),
+            template: Tag::of(template_json),
             stamp: template.metadata.annotation(STAMP).map(Box::from),
             hold,
-            evicts: meta.annotation(RESTART_STRATEGY) == Some("evict")
-                || meta.annotation(reloader::ROLLOUT_STRATEGY) == Some("restart"),
-            observed: status.observed_generation >= meta.generation,
+            evicts: !kind.is_batch()
+                && (meta.annotation(RESTART_STRATEGY) == Some("evict")
+                    || meta.annotation(reloader::ROLLOUT_STRATEGY) == Some("restart")),
+            is_suspended: kind == Kind::CronJob && spec.suspend,
+            template_from: spec.workload_ref.filter(|it| it.kind == "Deployment").map(|it| it.name.into()),
+            template_generation: status.workload_observed_generation.number(),
+            lent_to: None,
+            observed: status.observed_generation.number() >= meta.generation,
             desired,
             updated: status.updated_replicas,
             available: status.available_replicas,
@@ -244,6 +293,33 @@ impl Workload {
             template_has_annotations: has(&template.metadata.annotations),
         };
         Ok((workload, template))
+    }
+
+    /// A Deployment that lends its template to `rollout`: edits go to the one, and the pods are the other's.
+    pub fn with_pods_of(&self, rollout: &Self) -> Self {
+        let Self { selector, hold, desired, updated, available, total, deadline_exceeded, revision, .. } =
+            rollout.clone();
+        let (observed, lent_to) =
+            (rollout.observed && rollout.template_generation >= self.generation, Some(rollout.owner_uid()));
+        Self {
+            selector,
+            hold,
+            desired,
+            updated,
+            available,
+            total,
+            deadline_exceeded,
+            revision,
+            observed,
+            lent_to,
+            evicts: false,
+            ..self.clone()
+        }
+    }
+
+    /// The uid that the owner references of its pods or ReplicaSets have.
+    pub fn owner_uid(&self) -> Tag {
+        self.lent_to.unwrap_or_else(|| Tag::of(&self.uid))
     }
 
     /// Whether its last status counts all pods as updated and available. That status may be of an older generation.

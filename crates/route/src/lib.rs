@@ -22,4 +22,4 @@ pub mod wire;
 
 pub use controller::Controller;
 pub use metrics::Metrics;
-pub use route::{Route, SIGNING_KEY, endpoint_url};
+pub use route::{Route, SIGNING_KEY, check, endpoint_url};

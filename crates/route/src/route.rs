@@ -2,15 +2,24 @@
 
 use pawl_api::route::{Destination, EventRouteSpec, EventRouteStatus, Scheme, ServiceEndpoint};
 use pawl_runtime::{
+    key::{KEY_LENGTH, Key},
     object::Object,
     outbound::{self, Url},
 };
+
+use crate::selection::Selection;
 
 /// An EventRoute.
 pub type Route = Object<EventRouteSpec, EventRouteStatus>;
 
 /// The entry of a signing Secret, unless the route names another.
 pub const SIGNING_KEY: &str = "secret";
+
+/// What is wrong with a route's spec that its CRD cannot tell. It compiles `when`, which blocks.
+pub fn check(spec: &EventRouteSpec) -> Result<(), String> {
+    endpoint_url(&spec.destination)?;
+    Key::new(&[0; KEY_LENGTH]).map_or(Ok(()), |any_key| Selection::new(spec, any_key).map(drop))
+}
 
 /// The URL that a destination's events go to. The error names the field at fault.
 pub fn endpoint_url(destination: &Destination) -> Result<Url, String> {

@@ -47,12 +47,14 @@ pub struct Notice {
     /// Tells this occasion from others with the same reason. It goes into the Event's name, so a second instance or
     /// a retry cannot write the Event twice.
     pub occasion: String,
+    /// The Event's `source.component`.
+    pub component: &'static str,
 }
 
 impl Notice {
     /// A notice that all is well.
     pub fn normal(reason: &'static str, occasion: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { warning: false, reason, message: message.into(), occasion: occasion.into() }
+        Self { warning: false, reason, message: message.into(), occasion: occasion.into(), component: MANAGER }
     }
 
     /// A notice that someone may have to act on.
@@ -171,7 +173,7 @@ fn manifest(subject: &Subject, notice: &Notice, time: jiff::Timestamp) -> Value 
         "type": if notice.warning { "Warning" } else { "Normal" },
         "reason": notice.reason,
         "message": notice.message,
-        "source": {"component": MANAGER},
+        "source": {"component": notice.component},
         "reportingComponent": MANAGER,
         "count": 1,
         "firstTimestamp": time,

@@ -6,9 +6,10 @@ use serde_json::{Value, json};
 use tokio::sync::{mpsc, watch};
 
 use crate::{
-    Context, Error,
+    Error,
     backoff::Backoff,
     events::{Notice, Subject},
+    home::Home,
     key::{KEY_LENGTH, Key, Keyring},
     meta::Meta,
     resource::{Query, Resource},
@@ -20,16 +21,8 @@ use crate::{
 pub const SECRET_NAME: &str = "pawl-key";
 const FORMAT_VERSION: &str = "1";
 
-/// Where the key lives.
-#[derive(Clone)]
-pub struct KeyStore {
-    /// The operator's context. A dry run stores nothing, and makes do with a key of its own if there is none.
-    pub context: Context,
-    /// The operator's namespace.
-    pub namespace: String,
-    /// Whether to create that namespace if it is missing, which is a cluster-scoped call.
-    pub may_create_namespace: bool,
-}
+/// Keeps the key in the operator's namespace. A dry run stores nothing, and makes do with a key of its own if there is none.
+pub struct KeyStore(pub Home);
 
 impl KeyStore {
     /// Waits until there is a key. The receiver gets each later one while the task lives.
@@ -41,9 +34,9 @@ impl KeyStore {
 
     async fn follow(self, keyring: watch::Sender<Keyring>, mut version: String) {
         let (sink, mut changes) = mpsc::channel(4);
-        let query = Query::new(Resource::SECRETS, &self.namespace).named(SECRET_NAME);
+        let query = Query::new(Resource::SECRETS, &self.0.namespace).named(SECRET_NAME);
         let shrink = |meta: Meta, _: &str| Ok(meta.resource_version);
-        let _watch = crate::watch::spawn(&self.context.kube, query.metadata(), shrink, &sink, |change| change);
+        let _watch = crate::watch::spawn(&self.0.context.kube, query.metadata(), shrink, &sink, |change| change);
         while let Some(change) = changes.recv().await {
             match change {
                 Change::Seen(seen, _) if seen == version => continue,
@@ -75,7 +68,7 @@ impl KeyStore {
                 Err(problem) if problem == reported => {}
                 Err(problem) => {
                     tracing::warn!(
-                        namespace = self.namespace,
+                        namespace = self.0.namespace,
                         "cannot use the Secret {SECRET_NAME}, retrying: {problem}"
                     );
                     reported = problem;
@@ -87,13 +80,13 @@ impl KeyStore {
 
     /// `None` if another instance was faster.
     async fn load_or_create(&self, known: Option<&Key>) -> Result<Option<(Key, String)>, String> {
-        match self.context.kube.get(&Resource::SECRETS.object(&self.namespace, SECRET_NAME)).await {
+        match self.0.context.kube.get(&Resource::SECRETS.object(&self.0.namespace, SECRET_NAME)).await {
             Ok(reply) => return decode(&reply.json).map(Some),
             Err(error) if error.is_not_found() => {}
             Err(error) => return Err(error.to_string()),
         }
         let key = known.cloned().map_or_else(generate, Ok)?;
-        if self.context.dry_run {
+        if self.0.context.dry_run {
             return Ok(Some((key, String::new())));
         }
         let Some(meta) = self.create(&key).await? else { return Ok(None) };
@@ -101,23 +94,15 @@ impl KeyStore {
             let Meta { namespace, name, uid, .. } = meta.clone();
             let message = "The key was deleted, and Pawl has put it back. To rotate it, replace its value instead";
             let subject = Subject { resource: Resource::SECRETS, namespace, name, uid };
-            self.context.recorder.publish(subject, Notice::warning("KeyRestored", "", message));
+            self.0.context.recorder.publish(subject, Notice::warning("KeyRestored", "", message));
         } else {
-            tracing::info!(namespace = self.namespace, id = key.id(), "created the key in the Secret {SECRET_NAME}");
+            tracing::info!(namespace = self.0.namespace, id = key.id(), "created the key in the Secret {SECRET_NAME}");
         }
         Ok(Some((key, meta.resource_version)))
     }
 
     async fn create(&self, key: &Key) -> Result<Option<Meta>, String> {
-        let (kube, path) = (&self.context.kube, Resource::SECRETS.collection(&self.namespace));
-        let mut outcome = kube.create(&path, &encode(key)).await;
-        if outcome.as_ref().is_err_and(Error::is_not_found) && self.may_create_namespace {
-            let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.namespace}});
-            match kube.create(&Resource::NAMESPACES.collection(""), &namespace).await {
-                Ok(_) | Err(Error::Conflict) => outcome = kube.create(&path, &encode(key)).await,
-                Err(error) => tracing::debug!(%error, "cannot create the operator's namespace"),
-            }
-        }
+        let outcome = self.0.create(&Resource::SECRETS, &encode(key)).await;
         match outcome.and_then(|reply| Ok(Meta::of(&reply.json)?)) {
             Ok(meta) => Ok(Some(meta)),
             Err(Error::Conflict) => Ok(None),

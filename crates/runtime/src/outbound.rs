@@ -8,7 +8,7 @@ use std::{
 };
 
 use reqwest::{
-    Certificate, Client, Identity,
+    Certificate, Client, Identity, Proxy,
     dns::{Addrs, Name, Resolve, Resolving},
     redirect::Policy,
 };
@@ -81,12 +81,19 @@ impl Outbound {
 
     /// A client for `url`. The environment's proxy is used, except for Services, loopback and known names.
     pub fn client(&self, url: &Url, tls: Tls<'_>) -> Result<Client, String> {
+        self.client_through(None, url, tls)
+    }
+
+    /// The same, through `proxy` if there is one.
+    pub fn client_through(&self, proxy: Option<&Url>, url: &Url, tls: Tls<'_>) -> Result<Client, String> {
         install_tls_provider();
         let mut builder = Client::builder().user_agent(MANAGER).redirect(Policy::none()).timeout(DEADLINE);
         builder = builder.dns_resolver(self.clone()).pool_max_idle_per_host(16);
         let host = url.host_str().unwrap_or_default();
         let is_loopback = host == "localhost" || address_of(url).is_some_and(|it| it.is_loopback());
-        if is_loopback || host.ends_with(".svc") || self.0.contains_key(host) {
+        if let Some(proxy) = proxy {
+            builder = builder.proxy(Proxy::all(proxy.clone()).map_err(|_| "the proxy's URL cannot be used")?);
+        } else if is_loopback || host.ends_with(".svc") || self.0.contains_key(host) {
             builder = builder.no_proxy();
         }
         if let Some(authorities) = tls.authorities {

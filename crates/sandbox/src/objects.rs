@@ -83,8 +83,10 @@ pub async fn install(client: &Client, crds: &[Value]) -> Result<()> {
 
 /// The least CRD that serves a namespaced kind of another project: any fields, and no status subresource.
 pub fn minimal_crd(api_version: &str, kind: &str) -> Value {
-    let ((group, version), plural) =
-        (api_version.split_once('/').unwrap_or_default(), format!("{}s", kind.to_lowercase()));
+    let ((group, version), plural) = (
+        api_version.split_once('/').unwrap_or_default(),
+        ApiResource::from_gvk(&GroupVersion::gv("", "").with_kind(kind)).plural,
+    );
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
@@ -200,7 +202,7 @@ pub async fn rollouts(client: &Client, namespace: &str, kind: &str, name: &str) 
 
 /// The Events about the object `name`, as (reason, message), oldest first.
 pub async fn events(client: &Client, namespace: &str, name: &str, component: &str) -> Result<Vec<(String, String)>> {
-    let selector = ListParams::default().fields(&format!("involvedObject.name={name},source={component}"));
+    let selector = ListParams::default().fields(&format!("involvedObject.name={name},reportingComponent={component}"));
     let events = Api::<k8s_openapi::api::core::v1::Event>::namespaced(client.clone(), namespace);
     let mut events = events.list(&selector).await?.items;
     events.sort_by_key(|event| event.metadata.resource_version.as_deref().and_then(|it| it.parse::<u64>().ok()));

@@ -22,10 +22,16 @@ impl Operator {
         Ok(operator)
     }
 
-    /// Starts `binary run ARGS`, and waits only until it listens.
+    /// Starts `binary run ARGS`, and waits only until it listens. One such as `NAME=value` sets a variable instead.
     pub async fn spawn(sandbox: &Sandbox, binary: &Path, kubeconfig: &Path, args: &[&str]) -> Result<Self> {
         let mut command = Command::new(binary);
-        command.env_clear().env("KUBECONFIG", kubeconfig).args(["run", "--listen", "127.0.0.1:0"]).args(args);
+        let (variables, args): (Vec<&str>, Vec<_>) = args.iter().partition(|it| it.starts_with(char::is_uppercase));
+        command
+            .env_clear()
+            .envs(variables.iter().filter_map(|it| it.split_once('=')))
+            .env("KUBECONFIG", kubeconfig)
+            .args(["run", "--listen", "127.0.0.1:0"])
+            .args(args);
         let mut process = sandbox.spawner().spawn("pawl", &mut command)?;
         let address = eventually("the operator listens", async || {
             let ended = process.exit_status().is_some();

@@ -45,7 +45,8 @@ pub(crate) fn not_found(tenant: &Tenant) -> Readiness {
     Readiness::not_ready("ClassNotFound", format!("There is no TenantClass {}; create it", tenant.spec.class_name))
 }
 
-pub(crate) fn validate(class: &Class, namespaces: &Namespaces) -> Result<(), Readiness> {
+/// What is wrong with a class that its CRD cannot tell.
+pub fn validate(class: &Class, namespaces: &Namespaces) -> Result<(), Readiness> {
     let labels = Selector { match_labels: class.spec.namespace.labels.clone(), ..Selector::default() };
     let checked = match labels.validate() {
         Err(problem) => Err(format!("namespace.labels: {problem}")),

@@ -86,7 +86,7 @@ impl Handle {
     async fn write(&self, subresource: &str, mut draft: impl FnMut(&Tenant) -> Option<Patch>) -> Option<Arc<Tenant>> {
         let (Desk { context, turns, .. }, _writing) = (&self.desk, self.writing.lock().await);
         draft(&self.tenant()).filter(|_| !context.dry_run)?;
-        let (mut backoff, mut conflicts) = (Backoff::default(), 0);
+        let (mut backoff, mut conflicts) = (Backoff::default(), 0_usize);
         loop {
             let turn = turns.acquire().await;
             let tenant = self.tenant();
@@ -107,7 +107,12 @@ impl Handle {
             }
             drop(turn);
             conflicts += usize::from(error == Error::Conflict);
-            if error != Error::Conflict || conflicts > 5 {
+            if error == Error::Conflict {
+                // Waiting ever longer would let a busy writer starve this one.
+                if conflicts % 5 == 0 {
+                    Backoff::default().wait().await;
+                }
+            } else {
                 if backoff.failures() == 0 && !error.is_passing() {
                     tracing::warn!(tenant = tenant.meta.name, %error, "cannot write to a Tenant; retrying");
                 }

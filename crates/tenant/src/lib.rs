@@ -13,7 +13,7 @@ mod onboarding;
 mod provisioner;
 mod storage;
 
-pub use class::{Class, Namespaces};
+pub use class::{Class, Namespaces, validate};
 pub use controllers::Controllers;
 pub use handle::Tenant;
 pub use metrics::Metrics;

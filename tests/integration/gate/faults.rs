@@ -23,7 +23,7 @@ async fn check_run(scene: &Gated, run: usize, what: &str) {
 }
 
 async fn behind(scene: &Gated, proxy: &Proxy) -> Operator {
-    Operator::start(&scene.sandbox, PAWL.as_ref(), proxy.kubeconfig(), ONLY_GATES).await.unwrap()
+    Operator::start(&scene.sandbox, PAWL.as_ref(), proxy.kubeconfig(), &scene.arguments()).await.unwrap()
 }
 
 /// Runs the gate once for each of its writes, with `fault` at that write.

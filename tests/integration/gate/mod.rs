@@ -16,7 +16,6 @@ use crate::{exclusive::Exclusive, scene::*};
 
 const GATE: &str = "RestartGate/gate";
 const LABEL: &str = "example.com/gate";
-const ONLY_GATES: &[&str] = &["--enable-gate-controller"];
 
 /// The rights that docs/running.md lists for gates, less those on the resources in `without`.
 fn gate_rules(without: &[&str]) -> Value {
@@ -62,7 +61,11 @@ impl Gated {
     }
 
     async fn start(&self) -> Operator {
-        self.unscoped_operator(ONLY_GATES).await
+        self.unscoped_operator(&self.arguments()).await
+    }
+
+    fn arguments(&self) -> [&str; 3] {
+        ["--enable-gate-controller", "--operator-namespace", &self.home]
     }
 
     /// A workload whose pods the gate selects.

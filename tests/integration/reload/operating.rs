@@ -59,17 +59,17 @@ async fn a_forbidden_kind_or_namespace_is_reported_once_and_stalls_only_itself()
     let log = operator.process.output();
     let mut warnings: Vec<&str> = log.lines().filter_map(|line| Some(line.split_once("WARN")?.1)).collect();
     assert!(warnings.iter().all(|line| line.contains("grant list and watch")), "{log}");
-    assert_eq!(warnings.len(), 3 + 8, "{log}");
+    assert_eq!(warnings.len(), 3 + 10, "{log}");
     warnings.sort();
     warnings.dedup();
-    assert_eq!(warnings.len(), 3 + 8);
-    assert_eq!(operator.metric("pawl_watches_failing").await.unwrap(), 11.0);
+    assert_eq!(warnings.len(), 3 + 10);
+    assert_eq!(operator.metric("pawl_watches_failing").await.unwrap(), 13.0);
 
     // What changed in the dark is caught up on once the right is granted.
     scene.apply(config_map("settings", &[("key", "2")])).await;
     scene.grant(Some(&scene.namespace), reload_rules(&[])).await;
     until("it restarts again", async || scene.rollouts("web").await == 2).await;
-    until("the watches work", async || operator.metric("pawl_watches_failing").await.unwrap() == 8.0).await;
+    until("the watches work", async || operator.metric("pawl_watches_failing").await.unwrap() == 10.0).await;
 }
 
 #[tokio::test]

@@ -67,7 +67,7 @@ impl Routed {
         ];
         hub.grant(None, rules(cluster_wide, &[])).await;
         let at_home: &[(_, &[_], &[_])] = &[
-            ("", &["configmaps"], &["create", "update", "delete", "list", "watch"]),
+            ("", &["configmaps"], &["get", "create", "update", "patch", "delete", "list", "watch"]),
             ("", &["secrets"], &["get", "create"]),
         ];
         hub.grant(Some(&hub.home), rules(at_home, &[])).await;

@@ -86,7 +86,7 @@ impl Hosted {
         hub.grant(Some(&hub.namespace), rules(in_storage, &[])).await;
         hub.grant(
             Some(&hub.home),
-            json!([{"apiGroups": [""], "resources": ["secrets"], "resourceNames": ["edge"], "verbs": READ}]),
+            json!([{"apiGroups": [""], "resources": ["secrets"], "resourceNames": ["edge"], "verbs": READ}, {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get", "create", "patch"]}]),
         )
         .await;
         hub.apply(objects::secret("aap", &[("token", &format!("{TOKEN}\n"))])).await;
@@ -232,9 +232,7 @@ impl Hosted {
 
     /// Runs `pawl tenant`, and returns whether it succeeded, and all that it printed.
     async fn pawl(&self, arguments: &[&str]) -> (bool, String) {
-        let mut command = tokio::process::Command::new(PAWL);
-        command.env_clear().env("KUBECONFIG", self.sandbox.kubeconfig()).stdin(std::process::Stdio::null());
-        let output = command.arg("tenant").args(arguments).output().await.unwrap();
-        (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+        let (code, output) = self.run_pawl(&[&["tenant"], arguments].concat()).await;
+        (code == 0, output)
     }
 }

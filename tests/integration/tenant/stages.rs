@@ -52,7 +52,11 @@ async fn a_failed_job_waits_for_a_retry_new_inputs_or_retries(provisioner: Provi
     let operator = scene.start(&[]).await;
     scene.create(&scene.name).await;
     let has_failed = async |count: usize| {
-        until("it has run", async || scene.status().await["storageBackends"][0]["attempt"]["number"] == count).await;
+        until("it has run", async || {
+            let attempt = scene.status().await["storageBackends"][0]["attempt"].clone();
+            attempt["number"] == count && attempt["state"] == "Failed"
+        })
+        .await;
         scene.says("ProvisionFailed", "pawl tenant retry").await;
         assert_eq!(scene.runs(), vec![SET_UP[0]; count]);
     };

@@ -113,6 +113,22 @@ async fn retain_runs_no_job_and_a_member_is_given_up_only_when_deleted_and_not_c
 }
 
 #[tokio::test]
+async fn a_member_that_is_removed_by_force_during_its_job_is_forgotten_with_a_warning() {
+    let scene = Hosted::new(Provisioner::Aap).await;
+    scene.set_storage(json!({"clusters": {"local": false}, "aap": {"sendKubeconfig": true}})).await;
+    let _edge = scene.add_member(json!({}), Some(&scene.name)).await;
+    scene.script("createClusterStorage", Conduct::Hold);
+    let _operator = scene.start(&[]).await;
+    scene.create(&scene.name).await;
+    scene.says("Provisioning", "Cluster edge: Job").await;
+    scene.delete("MemberCluster/edge").await;
+    scene.patch("MemberCluster/edge", json!({"metadata": {"finalizers": null}})).await;
+    scene.script("createClusterStorage", Conduct::Fail);
+    scene.event(&scene.tenant, "StorageAbandoned").await;
+    scene.settled().await;
+}
+
+#[tokio::test]
 async fn deleting_the_crd_loses_no_namespace_or_claim_and_release_frees_the_rest() {
     let scene = Hosted::new(Provisioner::Aap).await;
     let operator = scene.start(&[]).await;

@@ -177,7 +177,7 @@ impl Run<'_> {
             let reply = self.refresher.kube.get(&id.path(&self.job.workload.namespace)).await;
             // If it has changed again, this job is about to be replaced.
             let reply = reply.map_err(|error| if error.is_not_found() { Error::Conflict } else { error })?;
-            if !Content::parse(id.kind, &reply)?.has_same_data(content) {
+            if !Content::parse(id.kind, &reply, &Default::default())?.has_same_data(content) {
                 return Err(Error::Conflict);
             }
             let keep = |key: String, value: &[u8]| {

@@ -150,8 +150,12 @@ impl PolicyBook {
         self.namespaces.values().flatten().filter_map(|(_, writer)| writer.retry_at()).min()
     }
 
-    /// The statuses that differ from what they should be. `workloads` gives those of one namespace.
-    pub(crate) fn writes<'a>(&mut self, workloads: impl Fn(&str) -> Vec<Governed<'a>>, now: Now) -> Vec<StatusWrite> {
+    /// The statuses that differ from what they should be. `workloads` gives those of one namespace, if that is served.
+    pub(crate) fn writes<'a>(
+        &mut self,
+        workloads: impl Fn(&str) -> Option<Vec<Governed<'a>>>,
+        now: Now,
+    ) -> Vec<StatusWrite> {
         let mut writes = Vec::new();
         let touched = std::mem::take(&mut self.touched);
         for (namespace, policies) in &mut self.namespaces {
@@ -160,7 +164,7 @@ impl PolicyBook {
             if retries == 0 && !touched.contains(namespace) {
                 continue;
             }
-            let workloads = workloads(namespace);
+            let Some(workloads) = workloads(namespace) else { continue };
             for (object, writer) in policies {
                 let status = status(object, &workloads, now);
                 let patch = (status != object.status).then(|| writer.start(&object.version, &status)).flatten();

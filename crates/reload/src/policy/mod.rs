@@ -8,12 +8,12 @@ use std::time::Duration;
 pub(crate) use book::{Governed, PolicyBook, PolicyObject, RESOURCE, StatusWrite};
 use pawl_api::{
     duration,
-    policy::{self as spec, Port, ReloadPolicySpec, SourceKind},
+    policy::{self as spec, Port, ReloadPolicySpec},
     selector::{Labels, Selector},
 };
 pub(crate) use windows::Windows;
 
-use crate::source::SourceId;
+use crate::source::{SourceId, SourceKind};
 
 /// One generation of a policy.
 #[derive(Debug)]
@@ -48,7 +48,7 @@ impl Matchers {
     fn parse(entries: &[spec::SourceMatch], field: &str) -> Result<Self, String> {
         let parse = |entry: &spec::SourceMatch| {
             entry.selector.iter().try_for_each(Selector::validate)?;
-            Ok((entry.kind, entry.name.as_deref().map(glob).transpose()?, entry.selector.clone()))
+            Ok((entry.kind.into(), entry.name.as_deref().map(glob).transpose()?, entry.selector.clone()))
         };
         let entries = entries.iter().enumerate();
         let parsed =
@@ -95,6 +95,11 @@ impl HotTerms {
             confirm: confirm.transpose().map_err(|error| format!("hotReload.confirm.timeout: {error}"))?,
         })
     }
+}
+
+/// What is wrong with a policy's spec that its CRD cannot tell.
+pub fn check(spec: &ReloadPolicySpec) -> Result<(), String> {
+    Terms::parse(spec).map(drop)
 }
 
 impl Policy {

@@ -52,7 +52,7 @@ fn news(stream: usize, via: Option<Via>, object: &Value) -> News {
     match stream {
         SECRETS => {
             let address = ("ns".into(), SourceId::new(SourceKind::Secret, &meta.name));
-            News::Source(scope, SourceKind::Secret, change(via, (address, Listing::of(&meta))))
+            News::Source(scope, SourceKind::Secret, change(via, (address, Listing::of(&meta, &Default::default()))))
         }
         DEPLOYMENTS => News::Workload(scope, Kind::Deployment, change(via, consumer(object))),
         REPLICA_SETS => News::ReplicaSet(scope, change(via, ReplicaSet::of(&meta))),
@@ -62,7 +62,7 @@ fn news(stream: usize, via: Option<Via>, object: &Value) -> News {
 
 fn consumer(deployment: &Value) -> Box<Consumer> {
     let json = deployment.to_string();
-    Consumer::parse(Kind::Deployment, &Meta::of(&json).unwrap(), &json).unwrap().into()
+    Consumer::parse(Kind::Deployment, &Meta::of(&json).unwrap(), &json, &Default::default()).unwrap().into()
 }
 
 impl Cluster {
@@ -201,7 +201,7 @@ impl Cluster {
             Command::Read(address) => {
                 let secret = self.secrets.iter().find(|it| it["metadata"]["name"] == *address.1.name).unwrap();
                 let reply = Reply { json: secret.to_string(), date: Some(self.now.time) };
-                News::Read(address, Content::parse(SourceKind::Secret, &reply).map(Some))
+                News::Read(address, Content::parse(SourceKind::Secret, &reply, &Default::default()).map(Some))
             }
             Command::Patch(_, uid, Patch::Json(operations)) => News::Written(uid, self.patch(operations)),
             other => panic!("{other:?} is no call"),

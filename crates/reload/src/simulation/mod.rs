@@ -94,8 +94,7 @@ struct Simulation {
 impl Simulation {
     fn new(settle: Duration) -> Self {
         let rollout_timeout = Duration::from_secs(600);
-        let settings =
-            Settings { namespaces: vec![], settle, flap_limit: 5, max_concurrent_rollouts: 1, rollout_timeout };
+        let settings = Settings { settle, max_concurrent_rollouts: 1, rollout_timeout, ..Settings::default() };
         let now = Now { instant: Instant::now(), time: "2026-01-01T00:00:00Z".parse().unwrap() };
         let mut simulation = Self { cluster: Cluster::new(now), instances: Vec::new(), settings, calls_served: 0 };
         simulation.instances = vec![simulation.boot(), simulation.boot()];
@@ -105,8 +104,7 @@ impl Simulation {
 
     fn boot(&self) -> Instance {
         let (keyring, settings) = (Keyring::new(Key::new(&[7; 32]).unwrap()), self.settings.clone());
-        let (sources, pods, policies) = Default::default();
-        let mut engine = Engine::new(World { settings, dry_run: false, keyring, sources, pods, policies });
+        let mut engine = Engine::new(World::new(settings, false, keyring));
         self.cluster.lists().into_iter().for_each(|news| engine.take(news, self.cluster.now));
         engine.start(self.cluster.now);
         Instance {

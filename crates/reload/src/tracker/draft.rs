@@ -1,6 +1,6 @@
 //! Turns a comparison into a decision, and a decision into a write.
 
-use pawl_rollout::{Hold, stamp};
+use pawl_rollout::{Hold, Kind, stamp};
 use pawl_runtime::clock::Now;
 
 use super::{Tracker, World, Write, writer::Effect};
@@ -8,6 +8,7 @@ use crate::{
     compare::Comparison,
     decide::{Case, Decision, decide},
     hot::Failure,
+    marker,
     notices::{self, MOST_NAMED},
     pending::recent_restarts,
     receipt::{Entries, Receipt, Restart, proof},
@@ -48,9 +49,10 @@ impl Draft<'_> {
         let (workload, switch) = (&self.tracker.consumer.workload, self.comparison.switch.clone());
         // A change of the variable rolls the workload by itself, unless it updates OnDelete.
         let evict = workload.evicts && (switch.is_none() || workload.hold == Some(Hold::OnDelete));
-        let previous = if evict { self.receipt.stamp() } else { workload.stamp.as_deref() };
+        let is_batch = workload.id.kind.is_batch();
+        let previous = if evict || is_batch { self.receipt.stamp() } else { workload.stamp.as_deref() };
         let stamp = stamp::next(self.now.time, previous);
-        let in_template = (!evict || switch.is_some()).then(|| stamp.as_str().into());
+        let in_template = ((!evict && !is_batch) || switch.is_some()).then(|| stamp.as_str().into());
         let cause = self.pending_sources().take(MOST_NAMED).map(ToString::to_string).collect();
         let mut recent = Vec::new();
         if self.world.settings.flap_limit > 0 {
@@ -60,17 +62,31 @@ impl Draft<'_> {
         let restart = Restart {
             stamp,
             evict,
+            due: is_batch && !self.world.dry_run,
             cause,
             recent,
             note: self.note(),
             ..self.receipt.restart.clone().unwrap_or_default()
         };
-        let mut sources = self.comparison.advanced(self.pending_sources(), proof::RESTART);
+        let mut sources = self.comparison.advanced(self.pending_sources(), Some(proof::RESTART));
         // The new pods read every source afresh, changed or not.
         let read =
             sources.iter_mut().filter(|(name, entry)| entry.digest.is_some() && name.parse::<SourceId>().is_ok());
         read.for_each(|(_, entry)| (entry.proof, entry.since) = (Some(proof::RESTART.into()), None));
-        Write { stamp: in_template, switch, ..self.write(sources, Some(restart), Effect::Restart) }
+        let mut marker = Vec::new();
+        if evict && workload.id.kind == Kind::Rollout {
+            marker.push(marker::restart_at(&restart.mark()));
+        } else if in_template.is_some() && switch.is_none() {
+            let digests =
+                self.pending_sources().map(|id| (id, sources.get(&id.to_string()).and_then(|it| it.digest.as_deref())));
+            marker = marker::of_reloader(
+                self.world.settings.strategy,
+                &self.tracker.consumer,
+                &digests.collect::<Vec<_>>(),
+                self.now,
+            );
+        }
+        Write { stamp: in_template, switch, marker, ..self.write(sources, Some(restart), Effect::Restart) }
     }
 
     /// What a restart's Event should say beyond which sources changed.
@@ -86,16 +102,20 @@ impl Draft<'_> {
     }
 
     pub(super) fn already_rolled(&self) -> Write {
-        self.write(self.comparison.advanced(self.pending_sources(), proof::ROLLOUT), None, Effect::Covered)
+        self.write(self.comparison.advanced(self.pending_sources(), Some(proof::ROLLOUT)), None, Effect::Covered)
     }
 
     pub(super) fn hot_reloaded(&self, sources: Vec<SourceId>) -> Write {
         let is_confirmed = self.tracker.consumer.hot_terms().is_some_and(|terms| terms.confirm.is_some());
         let entries =
-            self.comparison.advanced(sources.iter(), if is_confirmed { proof::CONFIRMED } else { proof::NUDGED });
+            self.comparison.advanced(sources.iter(), Some(if is_confirmed { proof::CONFIRMED } else { proof::NUDGED }));
         // Two instances write the same receipt, and each takes it for its own. This gives them the same Event.
         let notice = notices::hot_reloaded(&sources, is_confirmed, format!("{}{entries:?}", self.receipt.serial));
         self.write(entries, None, Effect::HotReload { sources, is_confirmed, notice })
+    }
+
+    pub(super) fn adoption(&self) -> Write {
+        self.write(self.comparison.advanced(self.pending_sources(), None), None, Effect::Dismiss)
     }
 
     pub(super) fn dismissal(&self) -> Write {
@@ -113,8 +133,9 @@ impl Draft<'_> {
         let mut next = self.receipt.clone();
         // A dry run's receipts must not outrank those that a real instance writes.
         next.serial = next.serial.saturating_add(u64::from(!self.world.dry_run));
+        next.paused_at = next.paused_at.filter(|_| sources.values().any(|entry| entry.due));
         next.sources = sources;
         next.restart = restart.or(next.restart);
-        Write { receipt: Some(next.text()), stamp: None, switch: None, effect }
+        Write { receipt: Some(next.text()), stamp: None, switch: None, marker: Vec::new(), effect }
     }
 }

@@ -9,22 +9,26 @@ mod observe;
 mod step;
 mod writer;
 
-use std::time::Instant;
+use pawl_rollout::Kind;
+use std::{collections::HashSet, sync::Arc, time::Instant};
 
-use pawl_rollout::{Eviction, EvictionState, Mark, PodIndex};
+use pawl_rollout::{EvictionState, Mark, PodIndex};
 use pawl_runtime::{clock::Now, events::Notice, key::Keyring};
 pub(crate) use writer::Write;
 use writer::Writer;
 
 use crate::{
     Settings,
+    compare::{Comparer, Comparison},
     consumer::Consumer,
     decide::TemplateEdit,
+    errand::Errand,
     following::{Following, Outcome},
     hot::Job,
     pending::Pending,
-    policy::PolicyBook,
-    receipt::Receipt,
+    policy::{Policy, PolicyBook},
+    receipt::{Receipt, Stored},
+    rerun::Rerun,
     source::SourceId,
     source_index::{SourceIndex, Tick},
 };
@@ -37,6 +41,36 @@ pub(crate) struct World {
     pub(crate) sources: SourceIndex,
     pub(crate) pods: PodIndex,
     pub(crate) policies: PolicyBook,
+    /// The kinds of workload that have been listed, each with its watch's scope.
+    pub(crate) listed: HashSet<(Arc<str>, Kind)>,
+}
+
+impl World {
+    pub(crate) fn new(settings: Settings, dry_run: bool, keyring: Keyring) -> Self {
+        let (sources, pods, policies, listed) = Default::default();
+        Self { settings, dry_run, keyring, sources, pods, policies, listed }
+    }
+
+    /// See [`Comparer::fresh_after`].
+    pub(crate) fn compare(&self, consumer: &Consumer, receipt: &Receipt, fresh_after: Tick) -> Comparison {
+        let Self { sources, keyring, settings, .. } = self;
+        Comparer { consumer, receipt, sources, keyring, settings, fresh_after }.compare()
+    }
+
+    /// Whether it may have a [partner](crate::link) that has not been seen, and follows nothing without one.
+    fn may_lack_partner(&self, consumer: &Consumer) -> bool {
+        let workload = &consumer.workload;
+        let kind = match workload.id.kind {
+            Kind::Deployment if !consumer.opts_in() && self.settings.restarts(Kind::Rollout) => Kind::Rollout,
+            Kind::Rollout if workload.template_from.is_some() => Kind::Deployment,
+            _ => return false,
+        };
+        ![workload.id.namespace.clone(), Arc::default()].into_iter().any(|scope| self.listed.contains(&(scope, kind)))
+    }
+
+    pub(crate) fn policy_of(&self, consumer: &Consumer) -> Option<Arc<Policy>> {
+        self.policies.governing(&consumer.workload.id.namespace, &consumer.labels).filter(|_| consumer.takes_policy())
+    }
 }
 
 /// Something that has happened to a workload.
@@ -44,7 +78,10 @@ pub(crate) struct World {
 pub(crate) enum Report {
     Notice(Notice),
     /// This process restarted it.
-    Restarted(Notice),
+    Restarted {
+        notice: Notice,
+        cause: Option<SourceId>,
+    },
     /// Another process restarted it, and may have died before it could say so.
     FoundRestarted(Notice),
     HotReloaded {
@@ -76,6 +113,8 @@ pub(crate) struct Step {
 
 pub(crate) struct Tracker {
     pub(crate) consumer: Consumer,
+    /// The Rollout or Deployment that it is [linked](crate::link) to.
+    partner: Option<Box<Consumer>>,
     /// The receipt in force, as text, which is far smaller than parsed. It outlasts a reset of the annotation.
     receipt: Option<Box<str>>,
     /// See [`crate::compare::Comparer::fresh_after`].
@@ -124,9 +163,22 @@ impl Tracker {
         self.pending.is_some() || self.following.is_some()
     }
 
-    /// The eviction that should be running.
-    pub(crate) fn eviction(&self, world: &World) -> Option<Eviction> {
-        self.following.as_ref()?.eviction(&self.consumer.workload, &world.pods)
+    /// The errand that should be running.
+    pub(crate) fn errand(&self, world: &World) -> Option<Errand> {
+        let workload =
+            Some(&self.consumer.workload).filter(|it| !it.deleting && !world.dry_run && !world.settings.adopt_only)?;
+        let eviction = || self.following.as_ref()?.eviction(workload, &world.pods).map(Errand::Evict);
+        Errand::resume(&self.consumer, &world.settings).or_else(|| self.rerun(world)).or_else(eviction)
+    }
+
+    fn rerun(&self, world: &World) -> Option<Errand> {
+        let workload = Some(&self.consumer.workload).filter(|it| it.id.kind.is_batch() && !world.dry_run)?;
+        let Stored::Valid(stored) = self.stored() else { return None };
+        Some(Errand::Rerun(Rerun {
+            workload: workload.id.clone(),
+            subject: workload.subject(),
+            stamp: stored.rerun_due()?.into(),
+        }))
     }
 
     pub(crate) fn note_eviction(&mut self, cutoff: i64, state: EvictionState) {
@@ -163,6 +215,9 @@ impl Tracker {
     }
 
     fn follow(&mut self, mark: Mark, receipt_before: Option<Box<str>>, world: &World, now: Now) {
+        if self.consumer.workload.id.kind.is_batch() {
+            return;
+        }
         let time_left = world.settings.rollout_timeout.saturating_sub(crate::following::age(&mark.stamp, now));
         let mut following = Following::new(mark, &self.consumer.workload, time_left, now.instant);
         // If the last restart has not finished, the oldest pods are from before that one.

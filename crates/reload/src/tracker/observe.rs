@@ -12,8 +12,7 @@ use super::{Report, Tracker, World, Write, writer::Effect};
 use crate::{
     consumer::Consumer,
     decide::TemplateEdit,
-    notices,
-    policy::Policy,
+    link, notices,
     receipt::{Receipt, Restart, Stored},
     source::SourceId,
 };
@@ -21,15 +20,12 @@ use crate::{
 /// Far longer than one watch lags behind another.
 const POLICY_LAG: Duration = Duration::from_secs(5);
 
-fn policy_of(consumer: &Consumer, world: &World) -> Option<Arc<Policy>> {
-    world.policies.governing(&consumer.workload.id.namespace, &consumer.labels)
-}
-
 impl Tracker {
     pub(crate) fn new(mut consumer: Consumer, world: &World) -> Self {
-        consumer.policy = policy_of(&consumer, world);
+        consumer.policy = world.policy_of(&consumer);
         let mut tracker = Self {
             consumer,
+            partner: None,
             receipt: None,
             fresh_after: world.sources.tick(),
             template_edit: None,
@@ -59,7 +55,7 @@ impl Tracker {
 
     /// Looks up its policy again.
     pub(crate) fn govern(&mut self, world: &World) {
-        let policy = policy_of(&self.consumer, world);
+        let policy = world.policy_of(&self.consumer);
         if policy.as_ref().map(Arc::as_ptr) != self.consumer.policy.as_ref().map(Arc::as_ptr) {
             (self.consumer.policy, self.is_conformant, self.fresh_after) = (policy, false, world.sources.tick());
             self.check_annotations();
@@ -73,6 +69,23 @@ impl Tracker {
         if !is_believed && consumer.workload.is_no_newer_than(&self.consumer.workload) {
             return;
         }
+        self.replace(link::link(consumer, self.partner.as_deref()), via, world, now);
+    }
+
+    /// Takes in another version of the workload that it is linked to.
+    pub(crate) fn relink(&mut self, partner: Option<Consumer>, world: &World, now: Now) {
+        let was_linked = std::mem::replace(&mut self.partner, partner.map(Box::new)).is_some();
+        if was_linked || self.partner.is_some() {
+            self.replace(
+                link::link(link::unlinked(&self.consumer).clone(), self.partner.as_deref()),
+                Via::Update,
+                world,
+                now,
+            );
+        }
+    }
+
+    fn replace(&mut self, consumer: Consumer, via: Via, world: &World, now: Now) {
         let earlier = std::mem::replace(&mut self.consumer, consumer);
         self.consumer.policy = earlier.policy.clone();
         self.govern(world);
@@ -82,7 +95,10 @@ impl Tracker {
             let made = if via == Via::Update { *written } else { Moment::default() };
             self.template_edit = Some(TemplateEdit { made, seen: now.instant });
         }
-        let uses_differ = *rules != earlier.rules || *references != earlier.references;
+        let uses_differ = *rules != earlier.rules
+            || *references != earlier.references
+            || self.consumer.pause != earlier.pause
+            || workload.is_suspended != earlier.workload.is_suspended;
         let receipt_differs = *receipt != earlier.receipt;
 
         if let Some(write) = self.writer.observe(receipt.as_deref(), now.instant) {
@@ -170,7 +186,8 @@ impl Tracker {
             self.lift_warnings(&[notices::FLAPPING]);
         }
         self.follow(restart.mark(), receipt_before, world, now);
-        Report::Restarted(notices::reloaded(&self.consumer.workload.id, &restart))
+        let cause = restart.cause.first().and_then(|source| source.parse().ok());
+        Report::Restarted { notice: notices::reloaded(&self.consumer.workload.id, &restart), cause }
     }
 
     pub(super) fn clear_pending(&mut self) {
@@ -252,6 +269,9 @@ impl Tracker {
         let invalid: Vec<&str> = self.consumer.rules.invalid_entries().collect();
         if !invalid.is_empty() {
             self.warn_once(notices::invalid_pattern(&invalid));
+        }
+        if self.consumer.pause == Some(Err(())) {
+            self.warn_once(notices::invalid_pause());
         }
         match self.stored() {
             Stored::Garbage => self.warn_once(notices::receipt_unreadable(&self.consumer.workload.version)),

@@ -2,12 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use pawl_rollout::{Progress, has_old_pods, progress};
+use pawl_rollout::{Kind, Progress, has_old_pods, progress};
 use pawl_runtime::{clock::Now, events::Notice};
 
 use super::{Report, Step, Tracker, World, Write, draft::Draft, hot::hot_sources, writer::Effect};
 use crate::{
-    compare::{Comparer, Comparison},
+    compare::Comparison,
     decide::{Decision, Wait},
     following::{self, Outcome},
     hot::Switch,
@@ -36,7 +36,8 @@ impl Tracker {
         self.resume(world, now);
         self.check_rollout(world, now);
         step.wake = self.following.as_ref().and_then(|following| following.holds_place_until());
-        if self.writer.is_busy() {
+        // The saved copy of a Job that is about to be replaced has the receipt as it is.
+        if self.writer.is_busy() || (self.consumer.workload.id.kind == Kind::Job && self.rerun(world).is_some()) {
             return step;
         }
         let Some(write) = self.next_write(world, now, may_roll, &mut step) else { return step };
@@ -85,28 +86,29 @@ impl Tracker {
         if matches!(stored, Stored::Newer(_)) || self.awaits_policy(known.as_ref(), world, now, step) {
             return None;
         }
+        if world.may_lack_partner(&self.consumer) {
+            return None;
+        }
         let unconfirmed = known.iter().flat_map(|it| &it.sources).filter(|(_, entry)| entry.hot && entry.due);
         self.consumer.owed =
             unconfirmed.filter(|_| !self.consumer.opts_in()).filter_map(|(name, _)| name.parse().ok()).collect();
-        if !self.consumer.opts_in() && !self.is_being_released(known.as_ref()) {
+        if !self.consumer.opts_in() && !self.is_being_released(known.as_ref(), world) {
             // A receipt left behind would cause a restart when the workload opts in again.
             self.forget();
-            let removal = Write { receipt: None, stamp: None, switch: None, effect: Effect::Record };
+            let removal =
+                Write { receipt: None, stamp: None, switch: None, marker: Vec::new(), effect: Effect::Record };
             return (matches!(stored, Stored::Valid(_)) && !world.dry_run).then_some(removal);
         }
         let is_stored = known.as_ref().is_some_and(|known| world.dry_run || stored == Stored::Valid(known.clone()));
         let mut receipt =
             known.unwrap_or_else(|| Receipt::empty(&self.consumer.workload.uid, world.keyring.current().id()));
-        let (consumer, fresh_after) = (&self.consumer, self.fresh_after);
-        let mut comparison =
-            Comparer { consumer, receipt: &receipt, sources: &world.sources, keyring: &world.keyring, fresh_after }
-                .compare();
+        let mut comparison = world.compare(&self.consumer, &receipt, self.fresh_after);
         step.reads = comparison.unread.iter().chain(&comparison.outdated).cloned().collect();
         if !comparison.unread.is_empty() {
             return None;
         }
         self.give_up_on_reverted_switch(&mut comparison, world, now.instant);
-        let mut is_current = self.adopt(&mut receipt, &comparison, world) && is_stored;
+        let mut is_current = self.adopt(&mut receipt, &comparison, world, now) && is_stored;
         self.is_conformant = is_current && comparison.switch.is_none();
         let earlier = self.pending.take().map(|pending| *pending);
         self.pending =
@@ -117,6 +119,7 @@ impl Tracker {
         let mut is_hot_reloaded = false;
         match draft.decision(may_roll) {
             Some(Decision::Restart) => return Some(draft.restart()),
+            Some(Decision::Adopt) => return Some(draft.adoption()),
             Some(Decision::AlreadyRolled) if !comparison.changed.is_empty() => return Some(draft.already_rolled()),
             Some(Decision::AlreadyRolled | Decision::Undone) if !comparison.due.is_empty() => {
                 return Some(draft.dismissal());
@@ -126,6 +129,9 @@ impl Tracker {
                     self.pending.iter().for_each(|pending| comparison.mark_due(&pending.sources));
                     is_current &= receipt.sources == comparison.kept;
                     receipt.sources.clone_from(&comparison.kept);
+                    if matches!(wait, Wait::Paused(_)) && receipt.paused_at.is_none() {
+                        (receipt.paused_at, is_current) = (Some(now.time.as_second()), false);
+                    }
                     self.receipt = Some(receipt.text());
                     is_hot_reloaded = self.drive_hot_reload(&comparison, world, now.instant, step);
                 }
@@ -157,27 +163,33 @@ impl Tracker {
     }
 
     /// Whether a policy that is gone has left a variable to take out of the pods, or a change to finish.
-    fn is_being_released(&self, receipt: Option<&Receipt>) -> bool {
+    fn is_being_released(&self, receipt: Option<&Receipt>, world: &World) -> bool {
         let was_switch = receipt.and_then(|it| it.restart.as_ref()).is_some_and(|restart| restart.cause.is_empty());
         !self.consumer.owed.is_empty()
             || (was_switch && self.is_rolling())
-            || Switch::needed(&self.consumer, &Default::default()).is_some()
+            || (Switch::needed(&self.consumer, &Default::default()).is_some() && !world.settings.adopt_only)
     }
 
     /// Takes new sources into the receipt in force at once, so that a change is seen even if writing that takes long.
     /// Returns whether there was nothing to take.
-    fn adopt(&mut self, receipt: &mut Receipt, comparison: &Comparison, world: &World) -> bool {
+    fn adopt(&mut self, receipt: &mut Receipt, comparison: &Comparison, world: &World, now: Now) -> bool {
+        let rules = Some(&self.consumer.rules).filter(|rules| world.settings.reload_on_create && rules.names_any());
+        let naming = rules.map(|rules| rules.naming().to_string()).map(|names| {
+            receipt.naming.clone().filter(|(known, _)| *known == names).unwrap_or((names, now.time.as_second()))
+        });
         let (key, policy) = (world.keyring.current().id(), self.consumer.policy_mark().map(String::from));
         if self.receipt.is_some()
             && comparison.kept == receipt.sources
             && receipt.key == key
             && receipt.policy == policy
+            && receipt.naming == naming
         {
             return true;
         }
         let key_lost = comparison.key_lost.then(|| notices::key_lost(&receipt.key));
         let warnings = key_lost.into_iter().chain(self.stale_at_adoption(comparison, world));
         self.reports.extend(warnings.map(Report::Notice));
+        receipt.naming = naming;
         (receipt.key, receipt.policy, receipt.sources) = (key.to_owned(), policy, comparison.kept.clone());
         self.receipt = Some(receipt.text());
         false

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use pawl_api::annotations::RECEIPT;
 use pawl_rollout::Edit;
 use pawl_runtime::{Error, backoff::Backoff, client::Patch, events::Notice};
+use serde_json::Value;
 
 use crate::{consumer::Consumer, hot::Switch, source::SourceId};
 
@@ -22,6 +23,8 @@ pub(crate) struct Write {
     pub(crate) stamp: Option<Box<str>>,
     /// Only together with a stamp.
     pub(super) switch: Option<Switch>,
+    /// Further fields to set, each with its JSON pointer.
+    pub(super) marker: Vec<(String, Value)>,
     pub(super) effect: Effect,
 }
 
@@ -46,6 +49,7 @@ impl Write {
         let edit = Edit::of(&consumer.workload);
         let edit = edit.swap_annotation(RECEIPT, consumer.receipt.as_deref(), self.receipt.as_deref());
         let edit = self.stamp.iter().fold(edit, |edit, stamp| edit.stamp(stamp));
+        let edit = self.marker.iter().fold(edit, |edit, (pointer, value)| edit.add(pointer, value.clone()));
         self.switch.iter().fold(edit, |edit, switch| switch.apply(edit)).into_patch()
     }
 }

@@ -20,8 +20,9 @@ use tokio::sync::watch;
 
 use self::decide::{Decision, Step};
 use crate::{
+    Class, Tenant,
     controllers::Common,
-    crew::{BETWEEN_PASSES, Crew},
+    crew::{BETWEEN_PASSES, Crew, Same},
     handle::{Desk, Handle},
 };
 
@@ -96,14 +97,25 @@ async fn take(handle: &Handle, scene: &Scene, step: &Step) -> Result<(), Error> 
         tracing::info!(tenant = name, "would {}", step.describe());
         return Ok(());
     }
-    let is_still_due =
-        |tenant: &crate::Tenant| decide::decide(scene, tenant).is_some_and(|it| it.step.as_ref() == Some(step));
+    let is_still_due = |tenant: &Tenant| decide::decide(scene, tenant).is_some_and(|it| it.step.as_ref() == Some(step));
     let turn = turns.acquire().await;
     match step {
         Step::CreateNamespace(manifest) => drop(kube.create(&Resource::NAMESPACES.collection(""), manifest).await?),
         Step::Relabel(patch) => drop(kube.patch(&path, &Patch::Merge(patch.clone())).await?),
         Step::CreateNetwork(manifest) => drop(kube.create(&NETWORKS.collection(name), manifest).await?),
-        Step::DeleteNamespace { version } => kube.delete(&path, Provided::Version(version)).await?,
+        Step::DeleteNamespace { version } => {
+            // It takes the tenant's data with it, so no watch's word will do.
+            let (tenant, class) =
+                (Tenant::read(kube, name).await?, Class::read(kube, &scene.tenant.spec.class_name).await?);
+            let (now, tenant) = (
+                Scene { class: class.map(|it| Same(it.into())), ..scene.clone() },
+                tenant.filter(|it| it.meta.uid == scene.tenant.meta.uid),
+            );
+            if tenant.and_then(|it| decide::decide(&now, &it)?.step).as_ref() != Some(step) {
+                return Err(Error::Conflict);
+            }
+            kube.delete(&path, Provided::Version(version)).await?;
+        }
         Step::Hold | Step::Release { .. } => {
             // The watch may not have shown a namespace that was just made.
             if let Step::Release { unless_labelled: Some(label) } = step {

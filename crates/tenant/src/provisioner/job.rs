@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use pawl_api::{
     annotations::labels::{JOB_OF, MANAGED_BY},
+    class, duration,
     tenant::{Attempt, AttemptState},
 };
 use pawl_runtime::{
@@ -13,7 +14,7 @@ use pawl_runtime::{
     mirror::Mirror,
     resource::{Query, Resource},
 };
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::{Found, JobId, Launch, Variables};
 
@@ -26,17 +27,13 @@ const CANCELLING_DEADLINE: u64 = 1;
 pub(crate) struct Jobs {
     kube: Kube,
     namespace: String,
-    template: Map<String, Value>,
+    spec: class::Job,
     states: Mirror<AttemptState>,
 }
 
+/// Of the Job, and of the Secret with its variables.
 fn job_name(attempt: &Attempt) -> String {
     format!("pawl-{}", attempt.token)
-}
-
-/// Each claim has its own, so that no instance changes the variables of another's Job.
-fn secret_name(attempt: &Attempt) -> String {
-    format!("pawl-{}-{}", attempt.token, attempt.claim)
 }
 
 fn state(_: Meta, json: &str) -> serde_json::Result<AttemptState> {
@@ -63,15 +60,15 @@ fn push(object: &mut Value, list: &str, items: impl IntoIterator<Item = Value>) 
 }
 
 impl Jobs {
-    pub(crate) fn start(kube: &Kube, namespace: &str, template: Map<String, Value>) -> Self {
+    pub(crate) fn start(kube: &Kube, namespace: &str, spec: class::Job) -> Self {
         let states = Mirror::start(kube, Query::new(Resource::JOBS, namespace).with_labels(JOB_OF), state);
-        Self { kube: kube.clone(), namespace: namespace.into(), template, states }
+        Self { kube: kube.clone(), namespace: namespace.into(), spec, states }
     }
 
     fn manifest(&self, labels: &Value, attempt: &Attempt) -> Value {
-        let mut template = Value::Object(self.template.clone());
+        let mut template = Value::Object(self.spec.template.clone());
         if let Some(spec) = template.get_mut("spec") {
-            push(spec, "volumes", [json!({"name": "pawl-variables", "secret": {"secretName": secret_name(attempt)}})]);
+            push(spec, "volumes", [json!({"name": "pawl-variables", "secret": {"secretName": job_name(attempt)}})]);
             let fields = spec.as_object_mut().into_iter().flat_map(|spec| {
                 spec.insert("restartPolicy".into(), "Never".into());
                 spec.iter_mut()
@@ -89,17 +86,20 @@ impl Jobs {
             }
         }
         // Pawl decides whether to run it again. It has no owner, so that deleting its Tenant does not end it.
-        let spec = json!({"backoffLimit": 0, "ttlSecondsAfterFinished": KEPT_FOR_SECONDS, "template": template});
+        let deadline = duration::parse(&self.spec.timeout).map_or(3600, |timeout| timeout.as_secs());
+        let spec = json!({"backoffLimit": 0, "activeDeadlineSeconds": deadline, "ttlSecondsAfterFinished": KEPT_FOR_SECONDS, "template": template});
         json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": job_name(attempt), "labels": labels}, "spec": spec})
     }
 
     pub(super) async fn launch(&self, tenant: &str, attempt: &Attempt, variables: &Variables) -> Launch {
         let labels = json!({MANAGED_BY: MANAGER, JOB_OF: tenant});
         let (metadata, data) =
-            (json!({"name": secret_name(attempt), "labels": labels}), json!({FILE: json!(variables).to_string()}));
+            (json!({"name": job_name(attempt), "labels": labels}), json!({FILE: json!(variables).to_string()}));
         let secret =
             json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "immutable": true, "stringData": data});
-        if let Err(error) = self.kube.create(&Resource::SECRETS.collection(&self.namespace), &secret).await {
+        if let Err(error) = self.kube.create(&Resource::SECRETS.collection(&self.namespace), &secret).await
+            && error != Error::Conflict
+        {
             // An admission webhook may quote what it refuses.
             let answer = error.code().map_or("no answer".into(), |code| format!("HTTP {code}"));
             return Launch::Refused(format!(
@@ -155,10 +155,8 @@ impl Jobs {
     }
 
     pub(super) async fn clean_up(&self, attempt: &Attempt) -> Result<(), String> {
-        let deleted = self
-            .kube
-            .delete(&Resource::SECRETS.object(&self.namespace, &secret_name(attempt)), Provided::Nothing)
-            .await;
+        let deleted =
+            self.kube.delete(&Resource::SECRETS.object(&self.namespace, &job_name(attempt)), Provided::Nothing).await;
         deleted.map_err(|error| format!("Pawl cannot delete the Job's variables: {error}"))
     }
 }

@@ -122,6 +122,7 @@ impl Pass<'_> {
                 Verdict::rest(NOT_WANTED, "The member is gone")
                     .with(Step::Drop(stage.attempt.clone(), Because::MemberIsGone)),
             ),
+            Some(active) if is_gone && !is_removing => Some(active),
             _ if is_removing => {
                 stage.ready = false;
                 status.storage_classes.retain(|it| target.is_backend() || it.cluster != stage.name);
@@ -281,7 +282,7 @@ impl Pass<'_> {
         let is_setting_up =
             |stage: &Stage| stage.attempt.as_ref().is_some_and(|it| it.state.is_active() && !it.action.is_removal());
         if self.setup.storage.deletion_policy == DeletionPolicy::Retain
-            || (!self.setup.provisions() && stage.attempt.is_none())
+            || (!self.setup.provisions() && Target::all(&self.before).all(|(_, it)| it.attempt.is_none()))
         {
             return drop("It stays");
         } else if !self.setup.provisions() {

@@ -111,6 +111,9 @@ pub(super) fn provision(stage: &Stage, missing: &[String], is_filled: bool, term
     let Some(attempt) = stage.attempt.as_ref().filter(|it| !it.action.is_removal()) else {
         return Some(launch(0, false));
     };
+    let failed = || {
+        Verdict::rest(PROVISION_FAILED, format!("{}. Mend the cause, then run `pawl tenant retry`", outcome(attempt)))
+    };
     let has_disappeared = missing.iter().any(|item| stage.evidence_seen.contains(item));
     let is_all_excused = missing.iter().all(|item| stage.evidence_not_left.contains(item));
     match attempt.state {
@@ -119,15 +122,14 @@ pub(super) fn provision(stage: &Stage, missing: &[String], is_filled: bool, term
         AttemptState::NotStarted => Some(launch(attempt.retries, false)),
         _ if terms.asks_again(attempt) || has_disappeared => Some(launch(0, false)),
         AttemptState::Succeeded => (!is_all_excused).then(|| launch(0, false)),
+        // It may still run, as on a provisioner that the class no longer names.
+        AttemptState::Lost => Some(failed()),
         _ if attempt.inputs != terms.inputs => Some(launch(0, false)),
         _ if attempt.retries < terms.retries => {
             let message = format!("{}; retry {} of {} follows", outcome(attempt), attempt.retries + 1, terms.retries);
             Some(Verdict { message, ..launch(attempt.retries + 1, true) })
         }
-        _ => Some(Verdict::rest(
-            PROVISION_FAILED,
-            format!("{}. Mend the cause, then run `pawl tenant retry`", outcome(attempt)),
-        )),
+        _ => Some(failed()),
     }
 }
 

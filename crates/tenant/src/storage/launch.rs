@@ -13,7 +13,7 @@ use super::{
     steps::{Setback, Worker},
     variables::{Brief, Credentials},
 };
-use crate::provisioner::{Launch, Provisioner, Variables};
+use crate::provisioner::{Found, Launch, Provisioner, Variables};
 
 const LONGEST_RELAUNCH_WAIT: Duration = Duration::from_secs(30 * 60);
 
@@ -48,8 +48,14 @@ impl Worker {
         let brief = Brief { tenant: &tenant, status: &tenant.status, setup: &self.setup, target: &self.target, action };
         let random = || random_hex().ok_or_else(|| "The system has no randomness".to_owned());
         let same_action = order.previous.as_ref().filter(|it| it.action == action);
-        // If that launch should turn up after all, it is found by its token.
         let not_started = same_action.filter(|it| it.state == AttemptState::NotStarted);
+        if let Some(earlier) = not_started
+            && let Found::Job(job) = provisioner.find(earlier).await?
+        {
+            // It has turned up after all.
+            self.advance(earlier, AttemptState::Running, Some(job)).await;
+            return Err(Setback::Outdated);
+        }
         let (token, mut claim) = (not_started.map_or_else(random, |it| Ok(it.token.clone()))?, random()?);
         claim.truncate(8);
         let variables = brief.variables(&token, self.credentials(&brief).await?);
@@ -115,7 +121,7 @@ impl Worker {
             let assessment = assess(&self.shared.worlds.borrow(), tenant, handle.desk.context.kube.now().time);
             if assessment.is_some_and(|it| it.steps.get(&self.target) == Some(&due)) {
                 drafted_at = Instant::now();
-                record::advance(status, &self.target, &attempt);
+                record::advance(status, &self.target, &attempt, &[]);
             }
         });
         intend.await;

@@ -51,18 +51,20 @@ pub(super) fn enrol(status: &mut TenantStatus, storage: &Storage, world: &World)
     }
 }
 
-/// Gives a stage its next attempt, or the next state of its last.
-pub(super) fn advance(status: &mut TenantStatus, target: &Target, attempt: &Attempt) {
+/// Gives a stage its next attempt, or the next state of its last. `left` is the evidence of a job that has succeeded.
+pub(super) fn advance(status: &mut TenantStatus, target: &Target, attempt: &Attempt, left: &[String]) {
     let Some(stage) = target.stage_mut(status) else { return };
-    let was_launching = stage.attempt.replace(attempt.clone()).is_some_and(|it| it.state == AttemptState::Launching);
+    let was_launching = stage.attempt.replace(attempt.clone()).is_some_and(|it| it.job_id.is_none());
     if matches!(attempt.state, AttemptState::Launching | AttemptState::NotStarted) {
         return;
     }
     (stage.launched, stage.obstacle) = (true, None);
-    if was_launching {
+    // A job that fails may take back what it had made.
+    if was_launching || matches!(attempt.state, AttemptState::Failed | AttemptState::Canceled | AttemptState::Lost) {
         stage.evidence_seen.retain(|item| !attempt.missing.contains(item));
     }
     if attempt.state == AttemptState::Succeeded {
+        remember(&mut stage.evidence_seen, left);
         let not_left = attempt.missing.iter().filter(|item| !stage.evidence_seen.contains(item));
         remember(&mut stage.evidence_not_left, not_left);
     }

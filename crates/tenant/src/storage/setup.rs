@@ -41,11 +41,17 @@ pub(super) struct Turns {
     /// Held from before the intent, so that no launch has to queue after that.
     pub(super) launches: Semaphore,
     pub(super) polls: Semaphore,
+    /// For looks at the evidence, which a slow member can hold up.
+    pub(super) checks: Semaphore,
 }
 
 impl Default for Turns {
     fn default() -> Self {
-        Self { launches: Semaphore::new(LAUNCHES_AT_ONCE), polls: Semaphore::new(POLLS_AT_ONCE) }
+        Self {
+            launches: Semaphore::new(LAUNCHES_AT_ONCE),
+            polls: Semaphore::new(POLLS_AT_ONCE),
+            checks: Semaphore::new(POLLS_AT_ONCE),
+        }
     }
 }
 
@@ -70,10 +76,7 @@ impl Setup {
     ) -> Self {
         let (kube, namespace) = (&common.context.kube, common.namespaces.storage.clone());
         let aap = storage.aap.as_ref().map(|aap| Provisioner::Aap(Aap::new(aap, kube, &namespace, outbound).into()));
-        let jobs = storage
-            .job
-            .as_ref()
-            .map(|job| Provisioner::Jobs(Jobs::start(kube, &namespace, job.template.clone()).into()));
+        let jobs = storage.job.as_ref().map(|job| Provisioner::Jobs(Jobs::start(kube, &namespace, job.clone()).into()));
         let (prefix, problem) =
             (class.spec.label_prefix.as_str().into(), class::validate(class, &common.namespaces).err());
         Self { stamp, storage: storage.clone(), prefix, namespace, problem, provisioner: aap.or(jobs), turns }

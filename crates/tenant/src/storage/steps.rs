@@ -129,13 +129,17 @@ impl Worker {
 
     /// Replaces the stage's attempt, provided that it is still `earlier`.
     pub(super) async fn advance(&self, earlier: &Attempt, state: AttemptState, job: Option<JobId>) {
+        self.advance_with(earlier, state, job, &[]).await;
+    }
+
+    async fn advance_with(&self, earlier: &Attempt, state: AttemptState, job: Option<JobId>, left: &[String]) {
         let job = job.map_or((earlier.job_id.clone(), earlier.workflow), |job| (Some(job.id), job.is_workflow));
         let mut next = Attempt { state, job_id: job.0, workflow: job.1, ..earlier.clone() };
         let update = self.shared.handle.update(|tenant, status| {
             if self.target.stage(status).is_some_and(|it| it.attempt.as_ref() == Some(earlier)) {
                 // A retry that was asked for while the job ran was not meant for this failure.
                 next.observed_retry = tenant.meta.annotation(RETRY).map(str::to_owned);
-                record::advance(status, &self.target, &next);
+                record::advance(status, &self.target, &next, left);
             }
         });
         if let Some(tenant) = Box::pin(update).await.filter(|_| state != AttemptState::NotStarted) {
@@ -161,7 +165,6 @@ impl Worker {
             self.advance(attempt, state, job).await;
             return Ok(());
         }
-        provisioner.clean_up(attempt).await?;
         self.advance(attempt, AttemptState::NotStarted, None).await;
         Ok(())
     }
@@ -178,7 +181,14 @@ impl Worker {
             if state != AttemptState::Running {
                 provisioner.clean_up(attempt).await?;
                 drop(turn);
-                self.advance(attempt, state, None).await;
+                let is_reachable =
+                    self.target.is_backend() || self.shared.worlds.borrow().clusters.contains_key(self.target.name());
+                // A watch that is behind would make it look as if the job had left nothing.
+                let left = match state == AttemptState::Succeeded && !attempt.missing.is_empty() && is_reachable {
+                    true => self.present(&attempt.missing).await?,
+                    false => Vec::new(),
+                };
+                self.advance_with(attempt, state, None, &left).await;
                 return Ok(());
             }
             drop(turn);
@@ -189,7 +199,7 @@ impl Worker {
     async fn drop_stage(&self, attempt: Option<&Attempt>, because: Because) -> Result<(), Setback> {
         let (handle, target) = (&self.shared.handle, &self.target);
         let context = &handle.desk.context;
-        let turn = handle.desk.turns.acquire().await;
+        let turn = self.setup.turns.checks.acquire().await;
         self.check_class().await?;
         let stays = match because {
             Because::EvidenceIsGone => {
@@ -205,6 +215,9 @@ impl Worker {
         drop(turn);
         if stays {
             return Err(Setback::Outdated);
+        }
+        if let Some((provisioner, attempt)) = self.setup.provisioner.as_ref().zip(attempt) {
+            provisioner.clean_up(attempt).await?;
         }
         let update = handle.update(|_, status| {
             target.stages(status).retain(|it| it.name != target.name() || it.attempt.as_ref() != attempt)

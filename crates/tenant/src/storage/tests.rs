@@ -7,7 +7,11 @@ use pawl_api::tenant::{
 };
 use serde_json::{Value, json};
 
-use super::judge::{self, Step, Terms, Verdict};
+use super::{
+    evidence::Target,
+    judge::{self, Step, Terms, Verdict},
+    record,
+};
 
 const GOLDEN: &str = include_str!("../../fixtures/status-v1alpha1.json");
 
@@ -36,13 +40,25 @@ fn said(verdict: Option<Verdict>) -> &'static str {
 
 #[test]
 fn a_job_that_ran_and_failed_waits_for_a_retry_new_inputs_or_retries() {
-    for state in [Failed, Canceled, Lost] {
+    for state in [Failed, Canceled] {
         let judge = |terms| {
             said(judge::provision(&stage(Action::CreateClusterStorage, state), &["fast".into()], false, &terms))
         };
         assert_eq!([terms("same", Some("old"), 1), terms("same", None, 0)].map(judge), ["ProvisionFailed"; 2]);
         assert_eq!([terms("same", Some("new"), 0), terms("other", None, 0)].map(judge), ["launch"; 2]);
         assert_eq!(judge(terms("same", None, 2)), "launch later");
+    }
+}
+
+#[test]
+fn a_job_that_is_lost_or_takes_its_evidence_back_waits_for_a_retry() {
+    for (state, inputs) in [(Lost, "other"), (Failed, "same")] {
+        let running = Stage { evidence_seen: vec!["secret".into()], ..stage(Action::CreateBackend, Running) };
+        let (ended, target) = (Attempt { state, ..running.attempt.clone().unwrap() }, Target::Backend(String::new()));
+        let mut status = TenantStatus { storage_backends: vec![running], ..TenantStatus::default() };
+        record::advance(&mut status, &target, &ended, &[]);
+        let judge = |terms| said(judge::provision(&status.storage_backends[0], &["secret".into()], false, &terms));
+        assert_eq!([terms(inputs, None, 0), terms(inputs, Some("new"), 0)].map(judge), ["ProvisionFailed", "launch"]);
     }
 }
 

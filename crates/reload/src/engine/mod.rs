@@ -1,18 +1,23 @@
 //! The whole controller without its I/O: news goes in, commands come out.
 
+mod workloads;
+
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    collections::{BTreeMap, HashMap},
     sync::Arc,
     time::Instant,
 };
 
-use pawl_rollout::{Eviction, EvictionState, Kind, Pod, ReplicaSet, WorkloadId};
+use pawl_rollout::{EvictionState, Kind, Pod, ReplicaSet, WorkloadId};
 use pawl_runtime::{Error, client::Patch, clock::Now, events::Subject, key::Keyring, meta::Tag, watch::Change};
 
 use crate::{
+    Settings,
     agenda::Agenda,
     consumer::Consumer,
+    errand::Errand,
     hot::{Failure, Job},
+    link::Links,
     policy::{Governed, PolicyObject, StatusWrite},
     source::{Content, Listing, SourceKind},
     source_index::Address,
@@ -28,6 +33,10 @@ pub(crate) type Scope = Arc<str>;
 pub(crate) enum News {
     Source(Scope, SourceKind, Change<(Address, Listing)>),
     Workload(Scope, Kind, Change<Box<Consumer>>),
+    /// A SecretProviderClass has rotated.
+    Rotation(Change<Option<Address>>),
+    /// Of those that `--namespace-selector` selects.
+    Namespace(Change<(Scope, Tag)>),
     Pod(Scope, Change<Pod>),
     ReplicaSet(Scope, Change<ReplicaSet>),
     Policy(Scope, Change<Box<PolicyObject>>),
@@ -49,8 +58,8 @@ pub(crate) enum Command {
     WriteStatus(StatusWrite),
     /// Replaces the hot reload of the workload with this uid; `None` only ends it.
     SetJob(Tag, Option<Job>),
-    /// The same for its eviction.
-    SetEviction(Tag, Option<Eviction>),
+    /// The same for its errand.
+    SetErrand(Tag, Option<Errand>),
     Report(Kind, Subject, Report),
 }
 
@@ -68,7 +77,12 @@ pub(crate) struct Engine {
     agenda: Agenda,
     /// The id of each workload's running job, by the workload's uid.
     jobs: HashMap<Tag, Tag>,
-    evictions: HashMap<Tag, Eviction>,
+    errands: HashMap<Tag, Errand>,
+    links: Links,
+    /// The namespaces that `--namespace-selector` selects, each with its uid.
+    selected: HashMap<Scope, Tag>,
+    /// The workloads of the others. Another operator may serve them, so even their receipts are left alone.
+    dormant: BTreeMap<WorkloadId, Consumer>,
     started: bool,
     has_caught_up: bool,
     reads: usize,
@@ -78,14 +92,17 @@ pub(crate) struct Engine {
 impl Engine {
     pub(crate) fn new(world: World) -> Self {
         let agenda = Agenda::new(world.settings.max_concurrent_rollouts);
-        let (trackers, by_uid, jobs, evictions, commands) = Default::default();
+        let (trackers, by_uid, jobs, errands, links, selected, dormant, commands) = Default::default();
         Self {
             world,
             trackers,
             by_uid,
             agenda,
             jobs,
-            evictions,
+            errands,
+            links,
+            selected,
+            dormant,
             started: false,
             has_caught_up: false,
             reads: 0,
@@ -124,6 +141,12 @@ impl Engine {
         match news {
             News::Source(scope, kind, change) => self.take_source(&scope, kind, change),
             News::Workload(scope, kind, change) => self.take_workload(&scope, kind, change, now),
+            News::Rotation(Change::Seen(Some(address), _)) => {
+                self.world.sources.touch(&address);
+                self.wake_consumers(&address);
+            }
+            News::Rotation(_) => {}
+            News::Namespace(change) => self.take_namespace(change, now),
             News::Pod(scope, change) => {
                 let owners = self.world.pods.apply_pod(&scope, change);
                 self.wake_owners(owners);
@@ -188,11 +211,15 @@ impl Engine {
         // Not before the first pass is over, or every start would write "Applying" and then take it back.
         self.has_caught_up |= self.is_idle();
         if self.has_caught_up && !self.world.dry_run {
+            let settings = &self.world.settings;
             let governed = |namespace: &str| {
                 let trackers = in_scope(&self.trackers, namespace).map(|(_, tracker)| tracker);
-                trackers
-                    .map(|it| Governed { consumer: &it.consumer, is_applied: it.is_applied(), obstacle: it.obstacle() })
-                    .collect()
+                let governed = trackers.filter(|it| it.consumer.takes_policy()).map(|it| Governed {
+                    consumer: &it.consumer,
+                    is_applied: it.is_applied(),
+                    obstacle: it.obstacle(),
+                });
+                is_served(settings, &self.selected, namespace).then(|| governed.collect())
             };
             self.commands.extend(self.world.policies.writes(governed, now).into_iter().map(Command::WriteStatus));
         }
@@ -221,11 +248,11 @@ impl Engine {
         if step.job.is_some() || earlier_job != tracker.running_job() {
             self.commands.push(Command::SetJob(uid, step.job));
         }
-        let eviction = tracker.eviction(&self.world);
-        if self.evictions.remove(&uid) != eviction {
-            self.commands.push(Command::SetEviction(uid, eviction.clone()));
+        let errand = tracker.errand(&self.world);
+        if self.errands.remove(&uid) != errand {
+            self.commands.push(Command::SetErrand(uid, errand.clone()));
         }
-        self.evictions.extend(eviction.map(|eviction| (uid, eviction)));
+        self.errands.extend(errand.map(|errand| (uid, errand)));
         if let Some(write) = step.write {
             self.agenda.start_write(uid, id);
             self.commands.push(Command::Patch(id.clone(), uid, write.patch(&tracker.consumer)));
@@ -268,52 +295,13 @@ impl Engine {
 
     fn wake_owners(&mut self, uids: Vec<Tag>) {
         let owners = uids.iter().filter_map(|uid| self.by_uid.get(uid));
+        let owners = owners.flat_map(|id| [id].into_iter().chain(self.links.partner(id)));
         owners.filter(|id| self.trackers.get(id).is_some_and(|it| it.minds_pods())).for_each(|id| self.agenda.mark(id));
     }
+}
 
-    fn take_workload(&mut self, scope: &Scope, kind: Kind, change: Change<Box<Consumer>>, now: Now) {
-        match change {
-            Change::Seen(consumer, via) => {
-                let (id, uid) = (consumer.workload.id.clone(), Tag::of(&consumer.workload.uid));
-                if !self.by_uid.contains_key(&uid) {
-                    self.remove(&id);
-                }
-                if let Some(tracker) = self.trackers.get_mut(&id) {
-                    let uses_differ = tracker.consumer.references != consumer.references;
-                    let former = if uses_differ { tracker.sources() } else { Vec::new() };
-                    tracker.observe(*consumer, via, &self.world, now);
-                    former.into_iter().for_each(|source| drop(self.wake_consumers(&(id.namespace.clone(), source))));
-                } else {
-                    // Even one that has not opted in: a policy may select it at any time.
-                    self.by_uid.insert(uid, id.clone());
-                    self.trackers.insert(id.clone(), Tracker::new(*consumer, &self.world).into());
-                }
-                self.agenda.mark(&id);
-            }
-            Change::Deleted(consumer) => self.remove(&consumer.workload.id),
-            Change::Listed(present) => self.sweep(scope, kind, &present),
-            Change::Failed(_) | Change::Resumed => {}
-        }
-    }
-
-    fn sweep(&mut self, scope: &str, kind: Kind, present: &HashSet<Tag>) {
-        let is_gone = |tracker: &Tracker| !present.contains(&Tag::of(&tracker.consumer.workload.uid));
-        let gone = in_scope(&self.trackers, scope).filter(|(id, tracker)| id.kind == kind && is_gone(tracker));
-        gone.map(|(id, _)| id.clone()).collect::<BTreeSet<_>>().iter().for_each(|id| self.remove(id));
-    }
-
-    fn remove(&mut self, id: &WorkloadId) {
-        let Some(tracker) = self.trackers.remove(id) else { return };
-        let uid = Tag::of(&tracker.consumer.workload.uid);
-        self.by_uid.remove(&uid);
-        self.commands.extend(self.jobs.remove(&uid).map(|_| Command::SetJob(uid, None)));
-        self.commands.extend(self.evictions.remove(&uid).map(|_| Command::SetEviction(uid, None)));
-        self.world.policies.touch(&id.namespace);
-        self.agenda.remove(id);
-        for source in tracker.sources() {
-            self.wake_consumers(&(id.namespace.clone(), source));
-        }
-    }
+fn is_served(settings: &Settings, selected: &HashMap<Scope, Tag>, namespace: &str) -> bool {
+    settings.serves(namespace) && (!settings.selects_namespaces() || selected.contains_key(namespace))
 }
 
 fn in_scope<'a, T>(all: &'a BTreeMap<WorkloadId, T>, scope: &str) -> impl Iterator<Item = (&'a WorkloadId, &'a T)> {

@@ -1,0 +1,103 @@
+//! Work for one workload that takes more than its one patch. Each follows from what is stored, so a crash loses none.
+
+use std::sync::Arc;
+
+use pawl_rollout::{Edit, Eviction, Hold};
+use pawl_runtime::{
+    Context, Error,
+    backoff::Backoff,
+    client::Patch,
+    events::{Notice, Subject},
+    meta::Tag,
+    task::Task,
+};
+use tokio::sync::mpsc;
+
+use crate::{Metrics, Settings, consumer::Consumer, engine::News, notices::WRITE_FAILED, rerun::Rerun};
+
+/// After so many, a failure that should pass by itself is reported too.
+const QUIET_FAILURES: u8 = 6;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Errand {
+    Evict(Eviction),
+    Rerun(Rerun),
+    /// Of a Deployment that Reloader has paused, once this Unix second is over.
+    Resume(Subject, i64, Patch),
+    /// Of one that someone else has resumed. With Reloader's annotation left on it, their next pause would be ended.
+    Unmark(Subject, Patch),
+}
+
+impl Errand {
+    /// Reloader forgets its timer when it stops, which leaves the Deployment paused for good.
+    pub(crate) fn resume(consumer: &Consumer, settings: &Settings) -> Option<Self> {
+        let period = consumer.pause_period().map_or(0, |period| period.as_secs().try_into().unwrap_or(0));
+        let (end, key) =
+            (consumer.paused_at?.saturating_add(period), settings.keys.paused_at.replace('~', "~0").replace('/', "~1"));
+        let (workload, subject) = (&consumer.workload, consumer.workload.subject());
+        let edit = Edit::of(workload).remove(&format!("/metadata/annotations/{key}"));
+        Some(match workload.hold {
+            Some(Hold::Paused) => Self::Resume(subject, end, edit.add("/spec/paused", false.into()).into_patch()),
+            _ => Self::Unmark(subject, edit.into_patch()),
+        })
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Runner {
+    pub(crate) context: Context,
+    /// The operator's namespace.
+    pub(crate) home: Arc<str>,
+    pub(crate) metrics: Metrics,
+    pub(crate) sink: mpsc::Sender<News>,
+}
+
+impl Runner {
+    pub(crate) fn start(&self, uid: Tag, errand: Errand) -> Task {
+        let runner = self.clone();
+        Task::spawn(async move {
+            let Context { kube, recorder, .. } = &runner.context;
+            match errand {
+                Errand::Evict(eviction) => {
+                    let cutoff = eviction.cutoff;
+                    eviction
+                        .run(kube.clone(), runner.sink.clone(), move |state| News::Evicting(uid, cutoff, state))
+                        .await;
+                }
+                Errand::Rerun(rerun) => runner.persist(&rerun.subject, "run it again", || rerun.attempt(&runner)).await,
+                Errand::Unmark(subject, patch) => runner.patch(&subject, "remove Reloader's annotation", &patch).await,
+                Errand::Resume(subject, end, patch) => {
+                    kube.second_is_over(end).await;
+                    // First, because the watch may show the patch, and so end this task, before the reply comes.
+                    let notice = Notice::normal("Resumed", end.to_string(), "Resuming it: Reloader had left it paused");
+                    recorder.publish(subject.clone(), notice);
+                    runner.patch(&subject, "resume it", &patch).await;
+                }
+            }
+        })
+    }
+
+    async fn patch(&self, subject: &Subject, aim: &str, patch: &Patch) {
+        let path = subject.resource.object(&subject.namespace, &subject.name);
+        self.persist(subject, aim, || async { self.context.kube.patch(&path, patch).await.map(drop) }).await;
+    }
+
+    /// Tries until it works, and says once why it does not.
+    pub(crate) async fn persist<F: Future<Output = Result<(), Error>>>(
+        &self,
+        subject: &Subject,
+        aim: &str,
+        attempt: impl Fn() -> F,
+    ) {
+        let (mut backoff, mut has_warned) = (Backoff::default(), false);
+        while let Err(error) = attempt().await {
+            let is_lasting = !error.is_passing() || backoff.failures() >= QUIET_FAILURES;
+            if is_lasting && !std::mem::replace(&mut has_warned, true) {
+                self.metrics.count_reload(false, &subject.namespace);
+                let notice = Notice::warning(WRITE_FAILED, aim, format!("Cannot {aim}, retrying: {error}"));
+                self.context.recorder.publish(subject.clone(), notice);
+            }
+            backoff.wait().await;
+        }
+    }
+}

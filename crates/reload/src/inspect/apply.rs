@@ -1,0 +1,152 @@
+//! `pawl plan -f`: what `kubectl apply` would make of a source, and what the operator would then decide.
+
+use std::{collections::BTreeMap, time::Instant};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use pawl_api::{
+    annotations::LAST_APPLIED,
+    finding::{Finding, Health},
+};
+use pawl_runtime::{Error, client::Reply};
+use serde_json::{Map, Value, json};
+
+use super::{
+    Inspector,
+    verdict::{about, stored},
+};
+use crate::{
+    receipt::Stored,
+    source::{Content, SourceId},
+    source_index::{Address, Tick},
+};
+
+/// A manifest of a Secret or a ConfigMap. It has no `Debug`.
+pub struct Edit {
+    /// Its source.
+    pub id: SourceId,
+    /// Its values must be text, in base64 where Kubernetes asks for that.
+    pub manifest: Value,
+}
+
+/// What applying some manifests would do.
+#[derive(Default)]
+pub struct Prediction {
+    /// To each source, with the labels that it would then have.
+    pub sources: Vec<(Finding, BTreeMap<String, String>)>,
+    /// To the workloads that it would make a difference to.
+    pub workloads: Vec<Finding>,
+}
+
+/// kubectl's three-way merge: what its last apply had and this one lacks goes, and what others have set stays.
+fn merge(live: &mut Value, last: Option<&Value>, wanted: &Value) {
+    let (Some(live), Some(wanted)) = (live.as_object_mut(), wanted.as_object()) else { return live.clone_from(wanted) };
+    live.retain(|key, _| wanted.get(key).map_or(last.and_then(|it| it.get(key)).is_none(), |it| !it.is_null()));
+    for (key, value) in wanted.iter().filter(|(_, value)| !value.is_null()) {
+        merge(live.entry(key).or_insert(json!({})), last.and_then(|it| it.get(key)), value);
+    }
+}
+
+fn applied(mut live: Value, manifest: &Value) -> Value {
+    let last = live.pointer("/metadata/annotations").and_then(|it| it.get(LAST_APPLIED)?.as_str());
+    let last: Option<Value> = last.and_then(|it| serde_json::from_str(it).ok());
+    // kubectl puts its own annotation into the manifest, so the map as a whole never goes.
+    let mut manifest = manifest.clone();
+    let metadata = manifest.get_mut("metadata").and_then(Value::as_object_mut);
+    if let Some(annotations) =
+        metadata.map(|it| it.entry("annotations").or_insert(Value::Null)).filter(|it| it.is_null())
+    {
+        *annotations = json!({});
+    }
+    merge(&mut live, last.as_ref(), &manifest);
+    let Some(fields) = live.as_object_mut() else { return live };
+    let texts: Map<String, Value> =
+        fields.remove("stringData").and_then(|it| serde_json::from_value(it).ok()).unwrap_or_default();
+    if let Some(data) = fields.entry("data").or_insert(json!({})).as_object_mut() {
+        data.extend(texts.into_iter().filter_map(|(key, text)| Some((key, STANDARD.encode(text.as_str()?).into()))));
+    }
+    // As for the next document of the same name.
+    let metadata = fields.entry("metadata").or_insert(json!({})).as_object_mut();
+    let annotations = metadata.and_then(|it| it.entry("annotations").or_insert(json!({})).as_object_mut());
+    annotations.map(|it| it.insert(LAST_APPLIED.into(), manifest.to_string().into()));
+    live
+}
+
+impl Inspector<'_> {
+    /// The edits are in its namespace, in the order in which they would be applied.
+    pub async fn predict(&mut self, edits: &[Edit]) -> Result<Prediction, Error> {
+        self.list_sources().await?;
+        let is_concerned =
+            |consumer: &crate::consumer::Consumer| edits.iter().any(|edit| consumer.interest(&edit.id).is_some());
+        self.read_sources(is_concerned).await?;
+        // A running operator has adopted what is new by the time of the apply.
+        let before = self.tracked().filter(|it| is_concerned(it)).map(|consumer| {
+            let mut receipt = self.receipt_of(consumer);
+            let comparison = self.world.compare(consumer, &receipt, Tick::default());
+            (receipt.key, receipt.sources) = (self.world.keyring.current().id().into(), comparison.kept);
+            (consumer.workload.id.clone(), (receipt, comparison.changed))
+        });
+        let (before, mut prediction): (BTreeMap<_, _>, _) = (before.collect(), Prediction::default());
+        let mut by_source: BTreeMap<&SourceId, Vec<&Value>> = BTreeMap::new();
+        edits.iter().for_each(|edit| by_source.entry(&edit.id).or_default().push(&edit.manifest));
+        for (id, manifests) in by_source {
+            match self.overlay(&(self.namespace.as_str().into(), id.clone()), &manifests).await {
+                Err(error) if error.is_refusal() => {
+                    let about = [&self.namespace, &*id.kind.resource().kind, &id.name];
+                    let finding =
+                        Finding::new(about, Health::Busy, "Unknown", "It may not be read, so its effect is unknown");
+                    prediction.sources.push((finding, BTreeMap::new()));
+                    self.unseen.push((format!("{id} in {}", self.namespace), error));
+                }
+                outcome => prediction.sources.push(outcome?),
+            }
+        }
+        for (consumer, (receipt, changed)) in self.tracked().filter_map(|it| Some((it, before.get(&it.workload.id)?))) {
+            let comparison = self.world.compare(consumer, receipt, Tick::default());
+            prediction.workloads.extend(match stored(consumer) {
+                _ if comparison.changed == *changed => None,
+                Stored::Newer(_) => Some(self.verdict(consumer, receipt)),
+                _ if comparison.changed.is_empty() => Some(Finding::new(
+                    about(&consumer.workload.id),
+                    Health::Busy,
+                    "Undone",
+                    "The data goes back: the restart that waits is dropped, unless a pod has started meanwhile",
+                )),
+                _ => self.pending(consumer, receipt, &comparison),
+            });
+        }
+        Ok(prediction)
+    }
+
+    /// Makes the source look as it would after the apply.
+    async fn overlay(
+        &mut self,
+        address: &Address,
+        manifests: &[&Value],
+    ) -> Result<(Finding, BTreeMap<String, String>), Error> {
+        let ((namespace, id), now) = (address, self.kube.now().time);
+        let live = match self.kube.get(&id.path(namespace)).await {
+            Err(error) if error.is_not_found() => None,
+            reply => Some(reply?),
+        };
+        let earlier = live.as_ref().map(|reply| Content::parse(id.kind, reply, &self.world.settings)).transpose()?;
+        let start = live.map_or(Ok(json!({})), |reply| serde_json::from_str(&reply.json))?;
+        let json = manifests.iter().fold(start, |live, manifest| applied(live, manifest)).to_string();
+        let labels = pawl_runtime::meta::Meta::of(&json)?.labels;
+        let mut content = Content::parse(id.kind, &Reply { json, date: Some(now) }, &self.world.settings)?;
+        content.written = now.as_second();
+        let (health, state, message) = match &earlier {
+            None => (Health::Busy, "Created", "It does not exist yet"),
+            Some(earlier) if earlier.has_same_data(&content) => (Health::Ok, "Unchanged", "Its data stays as it is"),
+            Some(earlier) if earlier.immutable => (Health::Problem, "Refused", "It is immutable, so the apply fails"),
+            Some(_) => (Health::Busy, "Changed", "Its data changes"),
+        };
+        if health != Health::Problem {
+            let sources = &mut self.world.sources;
+            sources.observe(address, Some(content.listing));
+            sources.request(address.clone());
+            sources.start_read();
+            sources.finish_read(address, Ok(Some(content)), Instant::now());
+        }
+        Ok((Finding::new([namespace, &id.kind.resource().kind, &id.name], health, state, message), labels))
+    }
+}

@@ -1,0 +1,135 @@
+//! `pawl stale`: containers that are older than the last write to a source which they read only when they start.
+//!
+//! It goes by metadata alone, so it needs no operator and sees no value.
+
+use std::collections::{BTreeMap, HashMap};
+
+use jiff::Timestamp;
+use pawl_runtime::{
+    Error, Kube,
+    meta::Meta,
+    resource::{Query, Resource},
+};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Progress;
+use crate::{SourceKind, pod_spec::PodSpec, source_index::Address, watches};
+
+/// How sure it is that a pod has old data. Times alone never prove it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Sureness {
+    /// It reads the whole source, and whoever owns that data has written since it started.
+    Likely,
+    /// It reads only some keys, or the write was in the second of its start.
+    Possible,
+}
+
+/// One pod, and one source that has been written since it was read.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[allow(missing_docs, reason = "docs/commands.md has the fields")]
+pub struct Stale {
+    pub sureness: Sureness,
+    pub namespace: String,
+    pub pod: String,
+    pub source: String,
+    pub read_through: &'static str,
+    pub started: Timestamp,
+    pub written: Timestamp,
+}
+
+#[derive(Deserialize)]
+struct Pod {
+    spec: PodSpec,
+    #[serde(default)]
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    container_statuses: Vec<ContainerStatus>,
+    init_container_statuses: Vec<ContainerStatus>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ContainerStatus {
+    name: String,
+    state: Value,
+}
+
+/// Each source's last write, and whether that was after its creation.
+type Writes = HashMap<Address, (Timestamp, bool)>;
+
+fn judge(meta: &Meta, Pod { spec, status }: &Pod, writes: &Writes) -> impl Iterator<Item = Stale> {
+    let mut found = BTreeMap::new();
+    for (position, container) in spec.all_containers().enumerate() {
+        let is_init = position >= spec.containers.len() && container.restart_policy != "Always";
+        let state = status
+            .container_statuses
+            .iter()
+            .chain(&status.init_container_statuses)
+            .find(|it| it.name == container.name);
+        let started =
+            state.and_then(|it| it.state.pointer(if is_init { "/terminated/startedAt" } else { "/running/startedAt" }));
+        // One that does not run reads the present data when it starts.
+        let Some(started) = started.and_then(|it| it.as_str()?.parse::<Timestamp>().ok()) else { continue };
+        for usage in spec.uses(container) {
+            let read_through = match usage.mount {
+                None => "env",
+                Some(mount) if mount.has_sub_path() => "subPath",
+                Some(_) if is_init => "initContainer",
+                Some(_) => continue,
+            };
+            let Some(&(written, is_rewritten)) = writes.get(&(meta.namespace.as_str().into(), usage.source.clone()))
+            else {
+                continue;
+            };
+            if written > started || (written == started && is_rewritten) {
+                let sureness =
+                    if written > started && usage.keys().is_all() { Sureness::Likely } else { Sureness::Possible };
+                let (namespace, pod, source) = (meta.namespace.clone(), meta.name.clone(), usage.source.to_string());
+                let stale = Stale { sureness, namespace, pod, source, read_through, started, written };
+                found
+                    .entry(usage.source)
+                    .and_modify(|it: &mut Stale| *it = stale.clone().min(it.clone()))
+                    .or_insert(stale);
+            }
+        }
+    }
+    found.into_values()
+}
+
+/// Looks in `namespace`, or in all if that is empty. It also returns the kinds of source that it may not list.
+pub async fn stale(
+    kube: &Kube,
+    namespace: &str,
+    progress: Progress<'_>,
+) -> Result<(Vec<Stale>, Vec<(String, Error)>), Error> {
+    let (mut writes, mut found, mut unseen) = (Writes::new(), Vec::new(), Vec::new());
+    for kind in [SourceKind::ConfigMap, SourceKind::Secret] {
+        let query = watches::sources(kind, namespace);
+        progress(format!("Listing {}", query.resource.plural));
+        let visit = |meta: Meta, _: &str| {
+            let written = meta.data_written().map(|at| (at, Some(at) != meta.creation_timestamp));
+            writes.extend(written.map(|it| (watches::address(kind, &meta), it)));
+            Ok(())
+        };
+        match kube.for_each(&query, visit).await {
+            Err(error) if error.is_refusal() => unseen.push((query.resource.plural.into(), error)),
+            outcome => outcome?,
+        }
+    }
+    progress("Listing pods".into());
+    let visit = |meta: Meta, json: &str| {
+        let pod = serde_json::from_str(json)?;
+        found.extend(judge(&meta, &pod, &writes).filter(|_| meta.deletion_timestamp.is_none()));
+        Ok(())
+    };
+    kube.for_each(&Query::new(Resource::PODS, namespace).with_fields("status.phase=Running"), visit).await?;
+    found.sort();
+    Ok((found, unseen))
+}

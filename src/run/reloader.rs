@@ -1,0 +1,247 @@
+//! Reloader's flags and variables, in Reloader's syntax.
+
+use anyhow::{Context, Result, anyhow, bail};
+use pawl_api::{annotations::reloader, selector::Selector};
+use pawl_reload::{Alerts, AnnotationKeys, Settings, Sink, SourceKind, Strategy, Webhook};
+use pawl_runtime::outbound::{self, Outbound, Url};
+
+use super::flags::Switch;
+use crate::cluster;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Reloader's")]
+pub struct ReloaderArgs {
+    /// Serve only these namespaces, with Roles and the reload controller alone [default: $KUBERNETES_NAMESPACE, else all]
+    #[arg(long, env = "PAWL_NAMESPACES", value_name = "NAME,...")]
+    namespaces: Vec<String>,
+    /// Serve all namespaces but these
+    #[arg(long, env = "PAWL_NAMESPACES_TO_IGNORE", value_name = "NAME,...")]
+    namespaces_to_ignore: Vec<String>,
+    /// Serve only the namespaces with these labels; k:v is k=v, and k:* is k
+    #[arg(long, env = "PAWL_NAMESPACE_SELECTOR", value_name = "SELECTOR")]
+    namespace_selector: Vec<String>,
+    /// Follow only the sources with these labels
+    #[arg(long, env = "PAWL_RESOURCE_LABEL_SELECTOR", value_name = "SELECTOR")]
+    resource_label_selector: Vec<String>,
+    /// Do not watch configmaps, or secrets
+    #[arg(long, env = "PAWL_RESOURCES_TO_IGNORE", value_name = "KIND")]
+    resources_to_ignore: Vec<String>,
+    /// Do not watch jobs, cronjobs, or both
+    #[arg(long, env = "PAWL_IGNORED_WORKLOAD_TYPES", value_name = "KIND,...")]
+    ignored_workload_types: Vec<String>,
+    /// Treat every workload that does not say otherwise as having `auto`, except Jobs and CronJobs
+    #[arg(long, env = "PAWL_AUTO_RELOAD_ALL", switch = ())]
+    auto_reload_all: Option<bool>,
+    /// With `true`: restart when a source appears, even one that the pods have waited for
+    #[arg(long, env = "PAWL_RELOAD_ON_CREATE", value_name = "BOOL")]
+    reload_on_create: Option<String>,
+    /// With `true`: restart when a source is deleted
+    #[arg(long, env = "PAWL_RELOAD_ON_DELETE", value_name = "BOOL")]
+    reload_on_delete: Option<String>,
+    /// With `true`: serve Argo Rollouts
+    #[arg(long = "is-Argo-Rollouts", env = "PAWL_IS_ARGO_ROLLOUTS", value_name = "BOOL")]
+    is_argo_rollouts: Option<String>,
+    /// Restart when the Secrets Store CSI driver rotates a SecretProviderClass's objects
+    #[arg(long, env = "PAWL_ENABLE_CSI_INTEGRATION", switch = ())]
+    enable_csi_integration: Option<bool>,
+    /// Write one of Reloader's markers beside the stamp
+    #[arg(long, env = "PAWL_RELOAD_STRATEGY", value_name = "MARKER", value_parser = ["annotations", "env-vars"])]
+    reload_strategy: Option<String>,
+    /// Restart nothing, and POST here when any source's data changes
+    #[arg(long, env = "PAWL_WEBHOOK_URL", hide_env_values = true, value_name = "URL")]
+    webhook_url: Option<String>,
+    /// Has no effect: a change while Pawl is down is always acted on
+    #[arg(long, switch = ())]
+    sync_after_restart: Option<bool>,
+    /// Has no effect
+    #[arg(long, switch = ())]
+    enable_pprof: Option<bool>,
+    /// Has no effect
+    #[arg(long, value_name = "ADDR")]
+    pprof_addr: Option<String>,
+    #[command(flatten)]
+    keys: KeyArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Other keys for Reloader's annotations")]
+struct KeyArgs {
+    #[arg(long, env = "PAWL_AUTO_ANNOTATION", default_value = reloader::AUTO, value_name = "KEY")]
+    auto_annotation: String,
+    #[arg(long, env = "PAWL_CONFIGMAP_AUTO_ANNOTATION", default_value = reloader::CONFIGMAP_AUTO, value_name = "KEY")]
+    configmap_auto_annotation: String,
+    #[arg(long, env = "PAWL_SECRET_AUTO_ANNOTATION", default_value = reloader::SECRET_AUTO, value_name = "KEY")]
+    secret_auto_annotation: String,
+    #[arg(long, env = "PAWL_CONFIGMAP_ANNOTATION", default_value = reloader::CONFIGMAP_RELOAD, value_name = "KEY")]
+    configmap_annotation: String,
+    #[arg(long, env = "PAWL_SECRET_ANNOTATION", default_value = reloader::SECRET_RELOAD, value_name = "KEY")]
+    secret_annotation: String,
+    #[arg(long, env = "PAWL_AUTO_SEARCH_ANNOTATION", default_value = reloader::SEARCH, value_name = "KEY")]
+    auto_search_annotation: String,
+    #[arg(long, env = "PAWL_SEARCH_MATCH_ANNOTATION", default_value = reloader::MATCH, value_name = "KEY")]
+    search_match_annotation: String,
+    #[arg(long, env = "PAWL_IGNORE_ANNOTATION", default_value = reloader::IGNORE, value_name = "KEY")]
+    ignore_annotation: String,
+    #[arg(long, env = "PAWL_PAUSE_DEPLOYMENT_ANNOTATION", default_value = reloader::PAUSE_PERIOD, value_name = "KEY")]
+    pause_deployment_annotation: String,
+    #[arg(long, env = "PAWL_PAUSE_DEPLOYMENT_TIME_ANNOTATION", default_value = reloader::PAUSED_AT, value_name = "KEY")]
+    pause_deployment_time_annotation: String,
+}
+
+/// A variable that is set and not empty.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+/// The entries of a flag that may be repeated. Reloader's chart passes quotes that no shell removes.
+fn entries(values: &[String]) -> Vec<String> {
+    let all = values.join(",").replace('"', "");
+    all.split(',').map(str::trim).filter(|entry| !entry.is_empty()).map(String::from).collect()
+}
+
+fn selector(flag: &str, values: &[String]) -> Result<Selector> {
+    let terms: Vec<String> =
+        entries(values).iter().map(|term| term.replacen(':', "=", 1).trim_end_matches("=*").into()).collect();
+    terms.join(",").parse().map_err(|problem| anyhow!("--{flag}: {problem}; write a label selector, such as team=shop"))
+}
+
+fn namespaces(flag: &str, values: &[String]) -> Result<Vec<String>> {
+    entries(values)
+        .iter()
+        .map(|name| cluster::namespace(name).map_err(|problem| anyhow!("{flag}: {problem}")))
+        .collect()
+}
+
+fn is_on(flag: &str, value: Option<&str>) -> bool {
+    if value.is_some_and(|it| !["true", "false"].contains(&it)) {
+        tracing::warn!("--{flag} is off: as in Reloader, only the value true turns it on");
+    }
+    value == Some("true")
+}
+
+/// No error quotes it: such a URL is often a credential.
+fn url(source: &str, text: &str) -> Result<Url> {
+    outbound::parse_url(text.trim_matches('"')).map_err(|problem| anyhow!("{source} cannot be used: {problem}"))
+}
+
+impl ReloaderArgs {
+    /// `base`, with what these flags say. It warns once of each that has no effect.
+    pub fn settings(&self, base: Settings) -> Result<Settings> {
+        let keys = &self.keys;
+        let listed = namespaces("--namespaces", &self.namespaces)?;
+        let namespaces = if listed.is_empty() {
+            namespaces("KUBERNETES_NAMESPACE", variable("KUBERNETES_NAMESPACE").as_slice())?
+        } else {
+            listed
+        };
+        let ignored_source =
+            match &entries(&self.resources_to_ignore).iter().map(|it| it.to_lowercase()).collect::<Vec<_>>()[..] {
+                [] => None,
+                [kind] if kind == "configmaps" => Some(SourceKind::ConfigMap),
+                [kind] if kind == "secrets" => Some(SourceKind::Secret),
+                _ => bail!("--resources-to-ignore takes either configmaps or secrets"),
+            };
+        let ignored_kinds = entries(&self.ignored_workload_types);
+        if let Some(other) = ignored_kinds.iter().find(|it| !["jobs", "cronjobs"].contains(&it.as_str())) {
+            tracing::warn!("--ignored-workload-types takes jobs and cronjobs; skipping {other:?}");
+        }
+        let is_scoped = !namespaces.is_empty();
+        let has_no_effect = [
+            (
+                "--sync-after-restart",
+                self.sync_after_restart.is_some(),
+                "a change while Pawl is down is always acted on",
+            ),
+            ("--enable-pprof", self.enable_pprof.is_some(), "Pawl is not written in Go"),
+            ("--pprof-addr", self.pprof_addr.is_some(), "Pawl is not written in Go"),
+            (
+                "--namespaces-to-ignore",
+                is_scoped && !self.namespaces_to_ignore.is_empty(),
+                "only some namespaces are served",
+            ),
+            (
+                "--namespace-selector",
+                is_scoped && !self.namespace_selector.is_empty(),
+                "only some namespaces are served",
+            ),
+            (
+                "RELOADER_DEPLOYMENT_NAME",
+                variable("RELOADER_DEPLOYMENT_NAME").is_some(),
+                "the settings are in the ConfigMap pawl-settings",
+            ),
+        ];
+        has_no_effect
+            .iter()
+            .filter(|(_, is_given, _)| *is_given)
+            .for_each(|(what, _, why)| tracing::warn!("{what} has no effect: {why}"));
+        Ok(Settings {
+            namespaces,
+            ignored_namespaces: entries(&self.namespaces_to_ignore),
+            namespace_selector: selector("namespace-selector", &self.namespace_selector)?,
+            source_selector: selector("resource-label-selector", &self.resource_label_selector)?,
+            ignored_source,
+            ignores_jobs: ignored_kinds.iter().any(|it| it == "jobs"),
+            ignores_cron_jobs: ignored_kinds.iter().any(|it| it == "cronjobs"),
+            argo_rollouts: is_on("is-Argo-Rollouts", self.is_argo_rollouts.as_deref()),
+            csi: self.enable_csi_integration == Some(true),
+            auto_reload_all: self.auto_reload_all == Some(true),
+            reload_on_create: is_on("reload-on-create", self.reload_on_create.as_deref()),
+            reload_on_delete: is_on("reload-on-delete", self.reload_on_delete.as_deref()),
+            calls_webhook: self.webhook_url.as_ref().is_some_and(|it| !it.is_empty()),
+            strategy: self
+                .reload_strategy
+                .as_ref()
+                .map(|it| if it == "annotations" { Strategy::Annotations } else { Strategy::EnvVars }),
+            keys: AnnotationKeys {
+                auto: keys.auto_annotation.clone(),
+                config_map_auto: keys.configmap_auto_annotation.clone(),
+                secret_auto: keys.secret_auto_annotation.clone(),
+                config_map_reload: keys.configmap_annotation.clone(),
+                secret_reload: keys.secret_annotation.clone(),
+                search: keys.auto_search_annotation.clone(),
+                r#match: keys.search_match_annotation.clone(),
+                ignore: keys.ignore_annotation.clone(),
+                pause_period: keys.pause_deployment_annotation.clone(),
+                paused_at: keys.pause_deployment_time_annotation.clone(),
+            },
+            ..base
+        })
+    }
+
+    pub fn webhook(&self, outbound: &Outbound) -> Result<Option<Webhook>> {
+        let Some(text) = self.webhook_url.as_ref().filter(|it| !it.is_empty()) else { return Ok(None) };
+        Webhook::new(outbound, url("--webhook-url", text)?)
+            .map(Some)
+            .map_err(|problem| anyhow!("--webhook-url: {problem}"))
+    }
+}
+
+pub fn alerts(outbound: &Outbound) -> Result<Option<Alerts>> {
+    if variable("ALERT_ON_RELOAD").is_none_or(|it| it != "true") {
+        return Ok(None);
+    }
+    let Some(text) = variable("ALERT_WEBHOOK_URL") else {
+        tracing::warn!("ALERT_ON_RELOAD has no effect without ALERT_WEBHOOK_URL");
+        return Ok(None);
+    };
+    let proxy = variable("ALERT_WEBHOOK_PROXY")
+        .map(|it| Url::parse(&it).context("ALERT_WEBHOOK_PROXY is not a URL"))
+        .transpose()?;
+    let [sink, info] = ["ALERT_SINK", "ALERT_ADDITIONAL_INFO"].map(|name| variable(name).unwrap_or_default());
+    let alerts = Alerts::new(outbound, url("ALERT_WEBHOOK_URL", &text)?, proxy.as_ref(), Sink::named(&sink), &info);
+    alerts.map(Some).map_err(|problem| anyhow!("alerts cannot be sent: {problem}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_selectors_as_reloader_and_its_chart_write_them() {
+        let read = |values: &[&str]| {
+            selector("", &values.iter().map(|it| it.to_string()).collect::<Vec<_>>()).map(|it| it.to_string()).ok()
+        };
+        assert_eq!(read(&["\"a:b,c=*\"", "d:*", "e in (f, g),!h"]).unwrap(), "a in (b),c,d,e in (f,g),!h");
+        assert_eq!((read(&["\"\""]), read(&["a:b:c"])), (Some(String::new()), None));
+    }
+}

@@ -1,0 +1,49 @@
+//! `plan`, `why`, `status`, `stale` and `check`.
+
+mod check;
+mod plan;
+mod stale;
+mod why;
+
+use pawl_sandbox::objects::{self, consumer, custom, pod_using, workload};
+use serde_json::{Value, json};
+
+use crate::scene::*;
+
+impl Scene {
+    /// Runs a command in this namespace as the administrator.
+    async fn ask(&self, args: &[&str], input: &str) -> (i32, String) {
+        let args = [args, &["-n", &self.namespace, "--operator-namespace", &self.home]].concat();
+        pawl(Some(self.sandbox.kubeconfig()), &args, input.as_bytes()).await
+    }
+
+    /// The same, for programs.
+    async fn ask_json(&self, args: &[&str], input: &str) -> Value {
+        let (_, output) = self.ask(&[args, &["-o", "json"]].concat(), input).await;
+        serde_json::from_str(&output).expect(&output)
+    }
+
+    /// Starts an operator, and waits until it has published its settings.
+    async fn published_operator(&self, args: &[&str]) -> pawl_sandbox::Operator {
+        let (operator, maps) =
+            (self.operator(args).await, objects::api(&self.client, &self.home, "v1", "ConfigMap").unwrap());
+        until("it has published", async || maps.get("pawl-settings").await.is_ok()).await;
+        operator
+    }
+}
+
+/// A pod that reads one key of a Secret.
+fn pod_using_key(secret: &str, key: &str) -> Value {
+    let variable = json!({"name": "VALUE", "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}});
+    json!({"containers": [{"name": "app", "image": "app:1", "env": [variable]}]})
+}
+
+/// Each of a list of findings as `NAME STATE`.
+fn states(findings: &Value) -> Vec<String> {
+    findings
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| format!("{} {}", it["name"].as_str().unwrap(), it["state"].as_str().unwrap()))
+        .collect()
+}

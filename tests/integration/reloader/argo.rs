@@ -1,0 +1,67 @@
+//! Argo Rollouts, with only its CRD: no controller acts on them.
+
+use super::*;
+
+const STRATEGY: &str = "reloader.stakater.com/rollout-strategy";
+
+/// As Argo does, it gives its status a generation that is text.
+fn rollout(name: &str, annotations: &Value, template_from: Option<&str>) -> Value {
+    let mut rollout = workload("Rollout", name, annotations, &pod_using(&["db"]));
+    (rollout["apiVersion"], rollout["status"]) = ("argoproj.io/v1alpha1".into(), json!({"observedGeneration": "1"}));
+    if let Some(deployment) = template_from {
+        rollout["spec"] = json!({"workloadRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": deployment}});
+    }
+    rollout
+}
+
+#[tokio::test]
+async fn a_rollout_gets_a_stamp_or_restart_at_and_workload_ref_is_followed() {
+    let scene = Scene::new().await;
+    scene.set("db", "1").await;
+    let operator = scene.operator(&["--is-Argo-Rollouts=true"]).await;
+    objects::install(&scene.client, &[objects::minimal_crd("argoproj.io/v1alpha1", "Rollout")]).await.unwrap();
+    let (auto, restart) = (json!({AUTO: "true"}), json!({AUTO: "true", STRATEGY: "restart"}));
+    for (name, annotations, deployment) in [
+        ("canary", &auto, None),
+        ("plain", &restart, None),
+        ("bystander", &json!({}), Some("lent")),
+        ("ref", &auto, Some("lent")),
+        ("ref-restart", &restart, Some("left")),
+    ] {
+        scene.apply(rollout(name, annotations, deployment)).await;
+    }
+    for (name, annotations) in [("lent", &json!({})), ("left", &auto)] {
+        let mut deployment = workload("Deployment", name, annotations, &pod_using(&["db"]));
+        deployment["spec"]["replicas"] = 0.into();
+        scene.apply(deployment).await;
+    }
+    for name in ["Rollout/canary", "Rollout/plain", "lent", "Rollout/ref-restart"] {
+        until(name, async || scene.receipt(name).await.is_some_and(|it| it["sources"]["secret/db"].is_object())).await;
+    }
+    drop(operator);
+    scene.set("db", "2").await;
+    // While it cannot see the Rollouts, it must keep the receipt that one of them has on its Deployment.
+    scene.grant(Some(&scene.namespace), reload_rules(&["rollouts"])).await;
+    scene.quiesce(&scene.operator(&["--is-Argo-Rollouts=true"]).await).await;
+    assert!(scene.receipt("lent").await.is_some());
+    scene.grant(Some(&scene.namespace), reload_rules(&[])).await;
+    let operator = scene.operator(&["--is-Argo-Rollouts=true"]).await;
+    for (name, is_stamped, has_restart_at) in [
+        ("Rollout/canary", true, false),
+        ("Rollout/plain", false, true),
+        ("lent", true, false),
+        ("Rollout/ref-restart", false, true),
+    ] {
+        scene.event(name, "Reloaded").await;
+        let restart_at = scene.get(name).await["spec"]["restartAt"].is_string();
+        assert_eq!((scene.stamp(name).await.is_some(), restart_at), (is_stamped, has_restart_at), "{name}");
+    }
+    scene.quiesce(&operator).await;
+    assert_eq!([scene.rollouts("lent").await, scene.rollouts("left").await, scene.patches("Rollout/ref")], [1, 0, 0]);
+
+    // Its pods are the Rollout's, so it is not done just because the Deployment has none.
+    let (_, said) =
+        scene.run_pawl(&["why", "rollout/ref", "-n", &scene.namespace, "--operator-namespace", &scene.home]).await;
+    assert!(said.contains("Rolling") && said.contains("/lent, which has the receipt"), "{said}");
+    assert_eq!(operator.metric("pawl_reload_workloads_rolling").await.unwrap(), 4.0);
+}

@@ -1,0 +1,153 @@
+//! Jobs and CronJobs.
+
+use kube::ResourceExt;
+use pawl_sandbox::{Fault, Operator};
+
+use super::*;
+
+fn job_spec() -> Value {
+    let mut pod = pod_using(&["db"]);
+    pod["restartPolicy"] = "Never".into();
+    json!({"template": {"metadata": {"labels": {"app": "migrate"}}, "spec": pod}})
+}
+
+fn job(name: &str, annotations: &Value) -> Value {
+    json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name, "annotations": annotations}, "spec": job_spec()})
+}
+
+fn cron_job(name: &str, annotations: &Value, suspend: bool) -> Value {
+    let template = json!({"metadata": {"labels": {"of": name}, "annotations": {AUTO: "true"}}, "spec": job_spec()});
+    let spec = json!({"schedule": "0 0 29 2 *", "suspend": suspend, "jobTemplate": template});
+    json!({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": name, "annotations": annotations}, "spec": spec})
+}
+
+impl Scene {
+    async fn jobs_of(&self, cron_job: &str) -> Vec<Value> {
+        let jobs = objects::api(&self.client, &self.namespace, "batch/v1", "Job")
+            .unwrap()
+            .list(&Default::default())
+            .await
+            .unwrap();
+        jobs.iter()
+            .filter(|job| job.owner_references().iter().any(|it| it.name == cron_job))
+            .map(|it| json!(it))
+            .collect()
+    }
+
+    /// Runs an operator until `fault` has struck the first write with `text` in it.
+    async fn disturb(&self, text: &'static str, fault: Fault) {
+        let proxy = self.sandbox.proxy(&self.identity).await.unwrap();
+        proxy.plan_for(text, 1, fault);
+        let arguments = ["--namespaces", &self.namespace, "--operator-namespace", &self.home, "--settle=0"];
+        let mut operator = Operator::spawn(&self.sandbox, PAWL.as_ref(), proxy.kubeconfig(), &arguments).await.unwrap();
+        proxy.strike(&mut operator.process).await.unwrap();
+    }
+
+    fn saved_jobs(&self) -> String {
+        self.kubectl(&["-n", &self.home, "get", "secrets", "-l", "pawl.dev/saved-job", "-o", "name"], &Value::Null)
+    }
+}
+
+#[tokio::test]
+async fn only_their_own_annotation_runs_them_and_a_suspended_one_only_by_name() {
+    let scene = Scene::new().await;
+    scene.set("db", "1").await;
+    let (auto, named, none) = (json!({AUTO: "true"}), json!({RELOAD: "db"}), json!({}));
+    let cron_jobs = [
+        ("auto", &auto, false, 1),
+        ("plain", &none, false, 0),
+        ("suspended", &auto, true, 0),
+        ("suspended-plain", &none, true, 0),
+        ("named", &named, true, 1),
+    ];
+    for (name, annotations, suspend, _) in cron_jobs {
+        scene.apply(cron_job(name, annotations, suspend)).await;
+    }
+    let uid = scene.apply(job("plain", &none)).await["metadata"]["uid"].take();
+    scene.apply(objects::custom("ReloadPolicy", "all", &json!({"workloadSelector": {}}))).await;
+    let operator = scene.operator(&["--auto-reload-all"]).await;
+    // The second change shows that a CronJob's Job is not itself run again.
+    for round in 1..=2 {
+        scene.set("db", &format!("round {round}")).await;
+        scene.quiesce(&operator).await;
+        for (name, .., runs) in cron_jobs {
+            until(name, async || scene.jobs_of(name).await.len() == runs * round).await;
+        }
+    }
+    let made = scene.jobs_of("auto").await.remove(0)["metadata"].take();
+    assert_eq!([&made["labels"]["of"], &made["annotations"]["cronjob.kubernetes.io/instantiate"]], ["auto", "manual"]);
+    assert_eq!(scene.get("Job/plain").await["metadata"]["uid"], uid);
+    assert_eq!(
+        scene.requests().iter().find(|it| it.verb == "delete" || (it.verb == "patch" && it.resource == "jobs")),
+        None
+    );
+}
+
+#[tokio::test]
+async fn one_change_makes_one_job_of_a_cron_job_whatever_crashes() {
+    let (scene, name) = (Scene::new().await, "CronJob/report");
+    scene.set("db", "0").await;
+    scene.apply(cron_job("report", &json!({AUTO: "true"}), false)).await;
+    stop(scene.operator(&[]).await).await;
+    for (round, (text, fault)) in
+        [("/cronjobs", Fault::KillBefore), ("/cronjobs", Fault::KillAfter), ("/jobs", Fault::KillAfter)]
+            .into_iter()
+            .enumerate()
+    {
+        scene.set("db", &format!("round {round}")).await;
+        scene.disturb(text, fault).await;
+        let operator = scene.operator(&[]).await;
+        scene.quiesce(&operator).await;
+        until("it is recorded", async || scene.adopted(name).await["restart"]["due"].is_null()).await;
+        assert_eq!(scene.jobs_of("report").await.len(), round + 1);
+    }
+    scene.kubectl(&["delete", "jobs", "--all"], &Value::Null);
+    scene.quiesce(&scene.operator(&[]).await).await;
+    assert!(scene.jobs_of("report").await.is_empty());
+}
+
+#[tokio::test]
+async fn a_job_is_made_again_once_and_never_lost_whatever_crashes() {
+    let (scene, name) = (Scene::new().await, "Job/migrate");
+    scene.set("db", "0").await;
+    scene.apply(job("migrate", &json!({AUTO: "true"}))).await;
+    stop(scene.operator(&[]).await).await;
+    // After the intent, the copy, the deletion and the creation.
+    for (round, text) in
+        ["/jobs/migrate", "pawl.dev/saved-job", "preconditions", r#""kind":"Job""#].into_iter().enumerate()
+    {
+        let (value, before) = (format!("round {round}"), scene.requests().len());
+        scene.set("db", &value).await;
+        scene.disturb(text, Fault::KillAfter).await;
+        assert_eq!(scene.exists(name).await, round != 2);
+        let operator = scene.operator(&[]).await;
+        until("a pod has the new data", async || scene.values(name, "secret/db", "key").await == [Some(value.clone())])
+            .await;
+        scene.quiesce(&operator).await;
+        assert_eq!(
+            scene.requests()[before..].iter().filter(|it| it.resource == "jobs" && it.code == 201).count(),
+            1,
+            "{text}"
+        );
+        until("the copy is gone", async || scene.saved_jobs().is_empty()).await;
+    }
+}
+
+#[tokio::test]
+async fn a_job_that_cannot_be_created_again_waits_in_its_secret() {
+    let (scene, name) = (Scene::new().await, "Job/migrate");
+    scene.set("db", "1").await;
+    scene.apply(job("migrate", &json!({AUTO: "true"}))).await;
+    let mut granted = reload_rules(&["jobs"]);
+    granted.as_array_mut().unwrap().insert(
+        0,
+        json!({"apiGroups": ["batch"], "resources": ["jobs"], "verbs": ["get", "list", "watch", "patch", "delete"]}),
+    );
+    scene.grant(Some(&scene.namespace), granted).await;
+    let _operator = scene.operator(&[]).await;
+    scene.set("db", "2").await;
+    assert!(scene.event(name, "ReloadFail").await.contains("create the Job again"));
+    assert!(!scene.exists(name).await && !scene.saved_jobs().is_empty());
+    scene.grant(Some(&scene.namespace), reload_rules(&[])).await;
+    until("it is back", async || scene.exists(name).await).await;
+}

@@ -1,0 +1,53 @@
+//! The Secrets Store CSI driver, with only its CRDs: the test writes the statuses that it would.
+
+use super::*;
+
+const API: &str = "secrets-store.csi.x-k8s.io/v1";
+
+#[tokio::test]
+async fn a_rotation_restarts_once_however_many_pods_report_it() {
+    let scene = Scene::new().await;
+    let crds = ["SecretProviderClass", "SecretProviderClassPodStatus"].map(|kind| objects::minimal_crd(API, kind));
+    objects::install(&scene.client, &crds).await.unwrap();
+    let report = async |pod: &str, version: &str| {
+        let status =
+            json!({"secretProviderClassName": "vault", "objects": [{"id": "db-password", "version": version}]});
+        scene.apply(json!({"apiVersion": API, "kind": "SecretProviderClassPodStatus", "metadata": {"name": pod}, "status": status})).await;
+    };
+    scene.apply(json!({"apiVersion": API, "kind": "SecretProviderClass", "metadata": {"name": "vault"}})).await;
+    let volume = json!({"name": "v", "csi": {"driver": "secrets-store.csi.k8s.io", "volumeAttributes": {"secretProviderClass": "vault"}}});
+    let pod = json!({"containers": [{"name": "app", "image": "app:1", "volumeMounts": [{"name": "v", "mountPath": "/v"}]}], "volumes": [volume]});
+    let (auto, exclude) = (
+        "secretproviderclass.reloader.stakater.com/auto",
+        "secretproviderclasses.exclude.reloader.stakater.com/reload",
+    );
+    let named = json!({"secretproviderclass.reloader.stakater.com/reload": "va.*"});
+    for (name, annotations) in
+        [("web", json!({auto: "true"})), ("named", named), ("excluded", json!({AUTO: "true", exclude: "vault"}))]
+    {
+        scene.deploy(workload("Deployment", name, &annotations, &pod)).await;
+    }
+    report("a", "1").await;
+    report("b", "1").await;
+    let operator = scene.operator(&["--enable-csi-integration"]).await;
+    report("a", "2").await;
+    assert!(scene.event("web", "Reloaded").await.contains("'vault' of type 'SECRETPROVIDERCLASS'"));
+    // Another old pod follows, and a new one has versions of its own.
+    report("b", "2").await;
+    report("c", "dynamic").await;
+    scene.quiesce(&operator).await;
+    assert_eq!(scene.rollouts("web").await, 1);
+
+    drop(operator);
+    report("a", "3").await;
+    let operator = scene.operator(&["--enable-csi-integration"]).await;
+    until("it restarts again", async || scene.rollouts("web").await == 2 && scene.rollouts("named").await == 2).await;
+    // The newest status that is left is one from before that rotation.
+    drop(operator);
+    scene.kubectl(&["delete", "secretproviderclasspodstatuses", "a"], &Value::Null);
+    scene.quiesce(&scene.operator(&["--enable-csi-integration"]).await).await;
+    assert_eq!(
+        [scene.rollouts("web").await, scene.rollouts("named").await, scene.rollouts("excluded").await],
+        [2, 2, 0]
+    );
+}

@@ -1,0 +1,21 @@
+//! The rows of docs/migrating-from-reloader.md. Those of the basic annotations are in `reload::rules`.
+
+mod argo;
+mod batch;
+mod csi;
+mod election;
+mod flags;
+mod notifying;
+mod timing;
+
+use pawl_sandbox::objects::{self, consumer, pod_using, with_label, workload};
+use serde_json::{Value, json};
+
+use crate::scene::*;
+
+const RELOAD: &str = "secret.reloader.stakater.com/reload";
+
+fn annotated(mut object: Value, key: &str, value: &str) -> Value {
+    object["metadata"]["annotations"][key] = value.into();
+    object
+}

@@ -1,0 +1,95 @@
+//! `pause-period`, and a bundle that many share.
+
+use futures::{StreamExt, future::join_all};
+use kube::api::{WatchEvent, WatchParams};
+
+use super::*;
+
+const PAUSE: &str = "deployment.reloader.stakater.com/pause-period";
+const PAUSED_AT: &str = "deployment.reloader.stakater.com/paused-at";
+
+#[tokio::test]
+async fn a_pause_period_gathers_changes_on_any_kind_and_outlasts_a_crash() {
+    let (scene, set) = (Scene::new().await, "StatefulSet/db");
+    scene.set("db", "1").await;
+    scene.deploy(workload("StatefulSet", "db", &json!({AUTO: "true", PAUSE: "1h"}), &pod_using(&["db"]))).await;
+    scene.deploy(annotated(consumer("typo", &["db"]), PAUSE, "5")).await;
+    let operator = scene.operator(&[]).await;
+    scene.set("db", "2").await;
+    let start = until_some("the pause has begun", async || scene.adopted(set).await["pausedAt"].as_i64()).await;
+    scene.runs_on("typo", "db", "2").await;
+    assert!(scene.event("typo", "InvalidAnnotation").await.contains("pause-period"));
+    drop(operator);
+    scene.set("db", "3").await;
+    let operator = scene.operator(&[]).await;
+    scene.runs_on("typo", "db", "3").await;
+    assert_eq!((scene.stamp(set).await, scene.adopted(set).await["pausedAt"].as_i64()), (None, Some(start)));
+
+    let seconds = jiff::Timestamp::now().as_second() - start + 2;
+    scene.annotate(set, PAUSE, Some(&format!("{seconds}s"))).await;
+    scene.runs_on(set, "db", "3").await;
+    scene.quiesce(&operator).await;
+    assert!(scene.stamp(set).await.unwrap().parse::<jiff::Timestamp>().unwrap().as_second() >= start + seconds - 1);
+    assert_eq!((scene.rollouts(set).await, &scene.adopted(set).await["pausedAt"]), (1, &Value::Null));
+}
+
+#[tokio::test]
+async fn a_deployment_that_reloader_left_paused_is_resumed_and_no_other() {
+    let scene = Scene::new().await;
+    let now = format!("{:.0}", jiff::Timestamp::now());
+    for (name, annotations) in [
+        ("left", json!({PAUSE: "5m", PAUSED_AT: "2026-01-01T00:00:00Z"})),
+        ("recent", json!({PAUSE: "1h", PAUSED_AT: now})),
+        ("by-hand", json!({PAUSE: "1s"})),
+    ] {
+        scene.pair(name).await;
+        scene.patch(name, json!({"metadata": {"annotations": annotations}, "spec": {"paused": true}})).await;
+    }
+    scene.pair("resumed").await;
+    scene.annotate("resumed", PAUSED_AT, Some("2026-01-01T00:00:00Z")).await;
+    let operator = scene.operator(&[]).await;
+    scene.event("left", "Resumed").await;
+    let is_unmarked = async || scene.get("resumed").await["metadata"]["annotations"][PAUSED_AT].is_null();
+    until("a later pause is not taken for Reloader's", is_unmarked).await;
+    scene.quiesce(&operator).await;
+    let left = scene.get("left").await;
+    assert_eq!([&left["spec"]["paused"], &left["metadata"]["annotations"][PAUSED_AT]], [&Value::Null; 2]);
+    assert_eq!(
+        [scene.get("recent").await["spec"]["paused"].take(), scene.get("by-hand").await["spec"]["paused"].take()],
+        [true; 2]
+    );
+    assert_eq!(scene.rollouts("left").await, 0);
+}
+
+#[tokio::test]
+async fn fifty_consumers_of_one_bundle_roll_five_at_a_time() {
+    let (scene, names) = (Scene::new().await, (0..50).map(|index| format!("app-{index}")).collect::<Vec<_>>());
+    scene.set("bundle", "1").await;
+    join_all(names.iter().map(|name| scene.apply(consumer(name, &["bundle"])))).await;
+    for name in &names {
+        scene.at_rest(name).await;
+    }
+    let _operator = scene.operator(&["--max-concurrent-rollouts", "5"]).await;
+    let deployments = objects::api(&scene.client, &scene.namespace, "apps/v1", "Deployment").unwrap();
+    let version = deployments.list_metadata(&Default::default()).await.unwrap().metadata.resource_version.unwrap();
+    let mut versions = deployments.watch(&WatchParams::default().timeout(200), &version).await.unwrap().boxed();
+    scene.set("bundle", "2").await;
+
+    // Every version of every Deployment, in the order in which they were written.
+    let (mut is_done, mut most) = (std::collections::HashMap::new(), 0);
+    while is_done.values().filter(|done| **done).count() < names.len() {
+        let WatchEvent::Modified(deployment) = versions.next().await.unwrap().unwrap() else { continue };
+        let deployment = json!(deployment);
+        let (status, metadata) = (&deployment["status"], &deployment["metadata"]);
+        if deployment["spec"]["template"]["metadata"]["annotations"][STAMP].is_string() {
+            let is_whole = ["replicas", "updatedReplicas", "availableReplicas"].iter().all(|count| status[count] == 1);
+            is_done.insert(
+                metadata["name"].to_string(),
+                is_whole && status["observedGeneration"] == metadata["generation"],
+            );
+            most = most.max(is_done.values().filter(|done| !**done).count());
+        }
+    }
+    assert_eq!(most, 5);
+    assert_eq!(scene.requests().iter().filter(|it| it.verb == "create" && it.resource == "events").count(), 50);
+}

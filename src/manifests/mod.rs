@@ -39,10 +39,20 @@ struct Place<'a> {
 #[derive(Debug, Serialize)]
 pub struct Fault {
     file: String,
-    /// Both are 0 for a file that cannot be read.
+    /// Both are 0 for a fault of the whole file.
     document: usize,
     line: usize,
     message: String,
+}
+
+fn name(path: &Path) -> String {
+    if path == "-" { "(standard input)".into() } else { path.display().to_string() }
+}
+
+impl Fault {
+    fn of_file(path: &Path, message: String) -> Self {
+        Self { file: name(path), document: 0, line: 0, message }
+    }
 }
 
 impl fmt::Display for Fault {
@@ -78,16 +88,24 @@ impl Document<'_> {
 
 /// Shows each object to `visit`, and returns all that is wrong, in order.
 pub fn read_all(paths: &[PathBuf], visit: &mut dyn FnMut(Document) -> Vec<Fault>) -> Vec<Fault> {
-    let mut faults = Vec::new();
+    let (mut faults, mut is_empty) = (Vec::new(), true);
     for path in paths {
-        read_path(path, true, visit, &mut faults);
+        let mut visit = |document: Document| {
+            is_empty = false;
+            visit(document)
+        };
+        read_path(path, true, &mut visit, &mut faults);
+    }
+    // As after a `helm template` that failed. It must not pass for a clean result.
+    if let Some(path) = paths.first().filter(|_| is_empty && faults.is_empty()) {
+        faults.push(Fault::of_file(path, "there is no Kubernetes object; check what wrote the input".into()));
     }
     faults
 }
 
 /// In a folder, what is no manifest is passed over, such as a chart's values.
 fn read_path(path: &Path, is_named: bool, visit: &mut dyn FnMut(Document) -> Vec<Fault>, faults: &mut Vec<Fault>) {
-    let file = if path == "-" { "(standard input)".into() } else { path.display().to_string() };
+    let file = name(path);
     let mut read = || -> Result<()> {
         if !path.is_dir() || path == "-" {
             let text = if path == "-" {
@@ -95,7 +113,9 @@ fn read_path(path: &Path, is_named: bool, visit: &mut dyn FnMut(Document) -> Vec
             } else {
                 read_text(File::open(path)?, LARGEST_FILE_MIB)
             };
-            faults.extend(parse::objects(&file, &text?, is_named, visit));
+            // A lone CR ends a line in YAML too.
+            let text = text.map(|it| if it.contains('\n') { it } else { it.replace('\r', "\n") })?;
+            faults.extend(parse::objects(&file, &text, is_named, visit));
             return Ok(());
         }
         let mut entries = fs::read_dir(path)?.collect::<Result<Vec<_>, _>>()?;
@@ -112,6 +132,6 @@ fn read_path(path: &Path, is_named: bool, visit: &mut dyn FnMut(Document) -> Vec
         Ok(())
     };
     if let Err(error) = read() {
-        faults.push(Fault { file, document: 0, line: 0, message: format!("cannot be read: {error}") });
+        faults.push(Fault::of_file(path, format!("cannot be read: {error}")));
     }
 }

@@ -125,7 +125,7 @@ impl Scene {
         }
         let scene = Self { sandbox, client, namespace, home, identity };
         let at_home: &[(_, &[_], &[_])] = &[
-            ("", &["secrets"], &["get", "list", "watch", "create", "delete"]),
+            ("", &["secrets"], &["get", "list", "watch", "create", "patch", "delete"]),
             ("", &["configmaps"], &["get", "create", "patch"]),
             ("", &["events"], &["create"]),
             ("coordination.k8s.io", &["leases"], &["get", "list", "watch", "create", "update"]),

@@ -17,6 +17,7 @@ mod decide;
 mod engine;
 mod errand;
 mod following;
+mod hold;
 mod hot;
 pub mod inspect;
 mod link;

@@ -92,6 +92,9 @@ pub(crate) struct Restart {
     /// Whether the Job that it calls for has yet to be made.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) due: bool,
+    /// Whether a CronJob's is made, and only its finalizer has yet to go.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) made: bool,
     /// The sources that changed, as `KIND/NAME`.
     pub(crate) cause: Vec<String>,
     /// What its Event says beyond that.
@@ -163,12 +166,18 @@ impl Receipt {
 
     /// The receipt once the Job that its restart calls for has been made. A new Job takes it along.
     pub(crate) fn after_rerun(mut self, is_for_successor: bool) -> Self {
-        self.restart.iter_mut().for_each(|restart| restart.due = false);
+        self.restart.iter_mut().for_each(|restart| (restart.due, restart.made) = (false, false));
         Self {
             uid: if is_for_successor { String::new() } else { self.uid },
             serial: self.serial.saturating_add(1),
             ..self
         }
+    }
+
+    /// As it is to be once a CronJob's Job exists.
+    pub(crate) fn after_creation(&self) -> Self {
+        let restart = self.restart.clone().map(|restart| Restart { made: true, ..restart });
+        Self { serial: self.serial.saturating_add(1), restart, ..self.clone() }
     }
 
     /// The stamp of a restart whose Job has yet to be made.

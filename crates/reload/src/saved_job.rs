@@ -8,7 +8,7 @@ use pawl_api::annotations::{
 };
 use pawl_runtime::{
     Error, Kube,
-    client::{MANAGER, Provided},
+    client::{MANAGER, Patch, Provided},
     events::Subject,
     meta::Meta,
     mirror::Mirror,
@@ -18,9 +18,11 @@ use pawl_runtime::{
 };
 use serde_json::{Value, json};
 
-use crate::{Settings, errand::Runner};
+use crate::{Settings, errand::Runner, hold};
 
 const FORMAT_VERSION: &str = "1";
+/// On the Secret, once the new Job exists.
+const MADE: &str = "pawl.dev/made";
 
 struct Saved {
     /// The Secret's name and uid.
@@ -28,6 +30,7 @@ struct Saved {
     /// The Job that is to be replaced.
     job: Subject,
     manifest: Value,
+    is_made: bool,
 }
 
 fn encode(job: &Meta, manifest: &Value) -> Value {
@@ -40,10 +43,11 @@ fn encode(job: &Meta, manifest: &Value) -> Value {
 /// `None` if it is damaged, or a newer Pawl's.
 fn decode(meta: Meta, json: &str) -> Option<Saved> {
     let (secret, is_known) = ((meta.name.clone(), meta.uid.clone()), meta.annotation(FORMAT) == Some(FORMAT_VERSION));
+    let is_made = meta.annotation(MADE).is_some();
     let entries = Secret::parse(meta, json).ok().filter(|_| is_known)?;
     let (Meta { namespace, name, .. }, uid) = (Meta::of(entries.text("manifest")?).ok()?, entries.text("uid")?.into());
     let manifest = serde_json::from_str(entries.text("manifest")?).ok()?;
-    Some(Saved { secret, job: Subject { resource: Resource::JOBS, namespace, name, uid }, manifest })
+    Some(Saved { secret, job: Subject { resource: Resource::JOBS, namespace, name, uid }, manifest, is_made })
 }
 
 pub(crate) async fn save(runner: &Runner, job: &Meta, manifest: &Value) -> Result<(), Error> {
@@ -74,17 +78,23 @@ pub(crate) fn restore_all(runner: &Runner, settings: &Arc<Settings>) -> Option<T
                 all.view().iter().filter_map(|it| (**it).clone()).filter(|it| settings.serves(&it.job.namespace))
             {
                 let (uid, runner) = (saved.secret.1.clone(), runner.clone());
-                let work = async move {
-                    runner.persist(&saved.job, "create the Job again", || restore(&runner.context.kube, &saved)).await;
-                    // On its own: the new Job may be gone again by the time that this works.
-                    let path = Resource::SECRETS.object(&runner.home, &saved.secret.0);
-                    let discard = || runner.context.kube.delete(&path, Provided::Nothing);
-                    runner.persist(&saved.job, "delete the Job's copy", discard).await;
-                };
+                let work = async move { replace(&runner, &saved).await };
                 tasks.insert(uid.clone(), earlier.remove(&uid).unwrap_or_else(|| Task::spawn(work)));
             }
         }
     }))
+}
+
+async fn replace(runner: &Runner, saved: &Saved) {
+    let (kube, job, copy) = (&runner.context.kube, &saved.job, Resource::SECRETS.object(&runner.home, &saved.secret.0));
+    if !saved.is_made {
+        runner.persist(job, "create the Job again", || restore(kube, saved)).await;
+        let mark = Patch::Merge(json!({"metadata": {"annotations": {MADE: "true"}}}));
+        runner.persist(job, "mark the Job's copy", || async { kube.patch(&copy, &mark).await.map(drop) }).await;
+    }
+    let path = Resource::JOBS.object(&job.namespace, &job.name);
+    runner.persist(job, "remove the Job's finalizer", || hold::release(kube, &path)).await;
+    runner.persist(job, "delete the Job's copy", || kube.delete(&copy, Provided::Nothing)).await;
 }
 
 async fn restore(kube: &Kube, Saved { job, manifest, .. }: &Saved) -> Result<(), Error> {

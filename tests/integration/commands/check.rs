@@ -80,6 +80,14 @@ async fn it_reads_folders_and_passes_over_what_is_no_manifest() {
 }
 
 #[tokio::test]
+async fn lone_carriage_returns_end_lines_and_no_input_is_no_success() {
+    let (code, said) = pawl(None, &["check", "-"], b"# a\rapiVersion: v1\rkind: Secret\rmetadata: {name: a}\r").await;
+    assert!(code == 0 && said.contains("checked: 1."), "{said}");
+    let (code, said) = pawl(None, &["check", "-"], b"---\n# nothing\n").await;
+    assert!(code == 3 && said.contains("no Kubernetes object"), "{said}");
+}
+
+#[tokio::test]
 async fn input_past_its_limits_is_refused() {
     let laughs: String =
         (1..30).map(|it| format!("a{it}: &a{it} [{}]\n", format!("*a{},", it - 1).repeat(9))).collect();

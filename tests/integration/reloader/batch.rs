@@ -151,3 +151,30 @@ async fn a_job_that_cannot_be_created_again_waits_in_its_secret() {
     scene.grant(Some(&scene.namespace), reload_rules(&[])).await;
     until("it is back", async || scene.exists(name).await).await;
 }
+
+#[tokio::test]
+async fn a_job_that_is_removed_while_pawl_is_down_does_not_run_twice() {
+    for manifest in [job("once", &json!({AUTO: "true"})), cron_job("once", &json!({AUTO: "true"}), false)] {
+        // After the creation, after that is on record, and after the finalizer has gone.
+        for text in [r#""kind":"Job""#, "made", "/metadata/finalizers/"] {
+            let scene = Scene::new().await;
+            scene.set("db", "1").await;
+            scene.apply(manifest.clone()).await;
+            stop(scene.operator(&[]).await).await;
+            scene.set("db", "2").await;
+            scene.disturb(text, Fault::KillAfter).await;
+            scene.kubectl(&["delete", "jobs", "--all", "--wait=false"], &Value::Null);
+            let operator = scene.operator(&[]).await;
+            scene.quiesce(&operator).await;
+            let is_over = async || {
+                scene.kubectl(&["get", "jobs", "-o", "name"], &Value::Null).is_empty() && scene.saved_jobs().is_empty()
+            };
+            until("no Job is held, and no copy is left", is_over).await;
+            assert_eq!(
+                scene.requests().iter().filter(|it| it.resource == "jobs" && it.code == 201).count(),
+                1,
+                "{text}"
+            );
+        }
+    }
+}

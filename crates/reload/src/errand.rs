@@ -13,7 +13,7 @@ use pawl_runtime::{
 };
 use tokio::sync::mpsc;
 
-use crate::{Metrics, Settings, consumer::Consumer, engine::News, notices::WRITE_FAILED, rerun::Rerun};
+use crate::{Metrics, Settings, consumer::Consumer, engine::News, link, notices::WRITE_FAILED, rerun::Rerun};
 
 /// After so many, a failure that should pass by itself is reported too.
 const QUIET_FAILURES: u8 = 6;
@@ -34,7 +34,7 @@ impl Errand {
         let period = consumer.pause_period().map_or(0, |period| period.as_secs().try_into().unwrap_or(0));
         let (end, key) =
             (consumer.paused_at?.saturating_add(period), settings.keys.paused_at.replace('~', "~0").replace('/', "~1"));
-        let (workload, subject) = (&consumer.workload, consumer.workload.subject());
+        let (workload, subject) = (&link::unlinked(consumer).workload, consumer.workload.subject());
         let edit = Edit::of(workload).remove(&format!("/metadata/annotations/{key}"));
         Some(match workload.hold {
             Some(Hold::Paused) => Self::Resume(subject, end, edit.add("/spec/paused", false.into()).into_patch()),

@@ -12,15 +12,15 @@ use crate::{consumer::Consumer, rules::Rules};
 /// A Rollout's reference to a Deployment.
 pub(crate) struct Reference {
     deployment: WorkloadId,
-    /// Whether the Deployment's restarts would be on its behalf.
-    drives: bool,
+    /// The lowest has the best claim on the Deployment's restarts: it rolls out on an edit, and it has opted in.
+    rank: (bool, bool),
 }
 
 impl Reference {
     pub(crate) fn of(Consumer { workload, rules, .. }: &Consumer) -> Option<Self> {
         let (namespace, name) = (workload.id.namespace.clone(), workload.template_from.as_deref()?.into());
         let deployment = WorkloadId { namespace, kind: Kind::Deployment, name };
-        Some(Self { deployment, drives: rules.opts_in() && !workload.evicts })
+        Some(Self { deployment, rank: (workload.evicts, !rules.opts_in()) })
     }
 }
 
@@ -38,7 +38,7 @@ impl Links {
 
     /// An edit of one template reaches all of its Rollouts, so the first that asks for one stands for them.
     pub(crate) fn partner(&self, id: &WorkloadId) -> Option<&WorkloadId> {
-        self.all(id).min_by_key(|other| !self.by_rollout.get(other).is_some_and(|it| it.drives))
+        self.all(id).min_by_key(|other| self.by_rollout.get(other).map(|it| it.rank))
     }
 
     /// Records which Deployment a Rollout refers to. Returns the one that it did before.

@@ -101,7 +101,13 @@ impl Handle {
             };
             // This also shows whether a write with no reply was made.
             match Box::pin(Tenant::read(&context.kube, &tenant.meta.name)).await {
-                Ok(Some(current)) if current.meta.uid == tenant.meta.uid => self.observe(current.into()),
+                Ok(Some(current)) if current.meta.uid == tenant.meta.uid => {
+                    // After a restore from a backup, the present version is the lower one.
+                    let mut latest = lock(&self.latest);
+                    if Arc::ptr_eq(&latest, &tenant) || current.meta.version() >= latest.meta.version() {
+                        *latest = current.into();
+                    }
+                }
                 Ok(_) => return None,
                 Err(_) => {}
             }

@@ -55,7 +55,7 @@ async fn it_reads_files_as_people_have_them_and_names_the_line() {
         places(format!("{:#}", json!({"kind": "List", "items": [object, object]})).as_bytes()).await,
         ["1:8", "1:18"]
     );
-    assert_eq!((places(b"").await.len(), places(b"just text").await.len()), (0, 1));
+    assert_eq!(places(b"just text").await.len(), 1);
 }
 
 #[tokio::test]

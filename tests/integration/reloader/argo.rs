@@ -24,6 +24,7 @@ async fn a_rollout_gets_a_stamp_or_restart_at_and_workload_ref_is_followed() {
     for (name, annotations, deployment) in [
         ("canary", &auto, None),
         ("plain", &restart, None),
+        ("also-restart", &json!({STRATEGY: "restart"}), Some("lent")),
         ("bystander", &json!({}), Some("lent")),
         ("ref", &auto, Some("lent")),
         ("ref-restart", &restart, Some("left")),

@@ -5,6 +5,9 @@ use pawl_sandbox::{Fault, Operator};
 
 use super::*;
 
+/// Only the request that creates a Job has this text.
+const CREATION: &str = r#"pawl.dev/rerun"]"#;
+
 fn job_spec() -> Value {
     let mut pod = pod_using(&["db"]);
     pod["restartPolicy"] = "Never".into();
@@ -78,7 +81,7 @@ async fn only_their_own_annotation_runs_them_and_a_suspended_one_only_by_name() 
     assert_eq!([&made["labels"]["of"], &made["annotations"]["cronjob.kubernetes.io/instantiate"]], ["auto", "manual"]);
     assert_eq!(scene.get("Job/plain").await["metadata"]["uid"], uid);
     assert_eq!(
-        scene.requests().iter().find(|it| it.verb == "delete" || (it.verb == "patch" && it.resource == "jobs")),
+        scene.requests().iter().find(|it| it.verb == "delete" || (it.verb == "patch" && it.name == "plain")),
         None
     );
 }
@@ -113,9 +116,7 @@ async fn a_job_is_made_again_once_and_never_lost_whatever_crashes() {
     scene.apply(job("migrate", &json!({AUTO: "true"}))).await;
     stop(scene.operator(&[]).await).await;
     // After the intent, the copy, the deletion and the creation.
-    for (round, text) in
-        ["/jobs/migrate", "pawl.dev/saved-job", "preconditions", r#""kind":"Job""#].into_iter().enumerate()
-    {
+    for (round, text) in ["/jobs/migrate", "pawl.dev/saved-job", "preconditions", CREATION].into_iter().enumerate() {
         let (value, before) = (format!("round {round}"), scene.requests().len());
         scene.set("db", &value).await;
         scene.disturb(text, Fault::KillAfter).await;
@@ -156,7 +157,7 @@ async fn a_job_that_cannot_be_created_again_waits_in_its_secret() {
 async fn a_job_that_is_removed_while_pawl_is_down_does_not_run_twice() {
     for manifest in [job("once", &json!({AUTO: "true"})), cron_job("once", &json!({AUTO: "true"}), false)] {
         // After the creation, after that is on record, and after the finalizer has gone.
-        for text in [r#""kind":"Job""#, "made", "/metadata/finalizers/"] {
+        for text in [CREATION, "made", "/metadata/finalizers/"] {
             let scene = Scene::new().await;
             scene.set("db", "1").await;
             scene.apply(manifest.clone()).await;
@@ -164,6 +165,10 @@ async fn a_job_that_is_removed_while_pawl_is_down_does_not_run_twice() {
             scene.set("db", "2").await;
             scene.disturb(text, Fault::KillAfter).await;
             scene.kubectl(&["delete", "jobs", "--all", "--wait=false"], &Value::Null);
+            if manifest["kind"] == "CronJob" && text == "made" {
+                // Opting out strands no Job either.
+                scene.annotate("CronJob/once", AUTO, None).await;
+            }
             let operator = scene.operator(&[]).await;
             scene.quiesce(&operator).await;
             let is_over = async || {

@@ -57,11 +57,13 @@ impl World {
         Comparer { consumer, receipt, sources, keyring, settings, fresh_after }.compare()
     }
 
-    /// Whether it may have a [partner](crate::link) that has not been seen, and follows nothing without one.
-    fn may_lack_partner(&self, consumer: &Consumer) -> bool {
+    /// Whether it may have a [partner](crate::link) that has not been seen, and would drop what it follows for that one.
+    fn may_lack_partner(&self, consumer: &Consumer, receipt: Option<&Receipt>) -> bool {
         let workload = &consumer.workload;
+        let is_not_its_own = |name: &String| name.parse().is_ok_and(|id| consumer.interest(&id).is_none());
+        let would_drop = || receipt.is_some_and(|it| it.sources.keys().any(is_not_its_own));
         let kind = match workload.id.kind {
-            Kind::Deployment if !consumer.opts_in() && self.settings.restarts(Kind::Rollout) => Kind::Rollout,
+            Kind::Deployment if self.settings.restarts(Kind::Rollout) && would_drop() => Kind::Rollout,
             Kind::Rollout if workload.template_from.is_some() => Kind::Deployment,
             _ => return false,
         };

@@ -86,7 +86,8 @@ impl Tracker {
         if matches!(stored, Stored::Newer(_)) || self.awaits_policy(known.as_ref(), world, now, step) {
             return None;
         }
-        if world.may_lack_partner(&self.consumer) {
+        let is_finishing_job = !self.consumer.opts_in() && self.rerun(world).is_some();
+        if is_finishing_job || world.may_lack_partner(&self.consumer, known.as_ref()) {
             return None;
         }
         let unconfirmed = known.iter().flat_map(|it| &it.sources).filter(|(_, entry)| entry.hot && entry.due);

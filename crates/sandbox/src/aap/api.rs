@@ -148,7 +148,7 @@ impl Call<'_> {
         json!({
             "id": id,
             "type": kind,
-            "created": "2026-01-01T00:00:00.000000Z",
+            "created": format!("{:.6}", job.created),
             "status": job.status,
             "failed": matches!(job.status, "failed" | "canceled"),
             "event_processing_finished": !is_active(job),

@@ -53,6 +53,7 @@ pub struct Job {
     /// Those that were not ignored.
     pub variables: Value,
     template: i64,
+    created: jiff::Timestamp,
     is_workflow: bool,
     is_canceled: Arc<tokio::sync::Notify>,
 }
@@ -116,7 +117,14 @@ impl State {
         let is_workflow = template.is_workflow || template.is_sliced;
         self.jobs.insert(
             self.last_id,
-            Job { status, variables, template: template.id, is_workflow, is_canceled: Arc::default() },
+            Job {
+                status,
+                variables,
+                created: jiff::Timestamp::now(),
+                template: template.id,
+                is_workflow,
+                is_canceled: Arc::default(),
+            },
         );
         self.last_id
     }

@@ -3,12 +3,15 @@
 use std::collections::BTreeMap;
 
 use pawl_api::annotations::{FORMAT, labels::MANAGED_BY};
+use pawl_reload::Settings;
 use pawl_runtime::{
     Error, Kube,
     backoff::Backoff,
     client::{MANAGER, Patch},
     home::Home,
+    meta::Meta,
     resource::Resource,
+    shard::Shard,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -24,11 +27,34 @@ pub struct Entry {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lease: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub reload: Option<pawl_reload::Settings>,
+    pub reload: Option<Settings>,
 }
 
-/// By controller.
+/// By controller, or for a named shard by `CONTROLLER.SHARD`.
 pub type Entries = BTreeMap<String, Entry>;
+
+/// A controller's entries, the unnamed shard's first. With `shard`, that one's alone.
+pub fn of<'a>(entries: &'a Entries, controller: &str, shard: Option<&Shard>) -> Vec<(&'a str, &'a Entry)> {
+    let is_meant =
+        |key: &str| shard.map_or(key.split('.').next() == Some(controller), |it| it.qualify(controller) == key);
+    entries.iter().filter(|(key, _)| is_meant(key)).map(|(key, entry)| (key.as_str(), entry)).collect()
+}
+
+/// The reload controller's settings in a shard, or if that is not known, in the first.
+pub fn reload_settings(entries: Option<&Entries>, shard: Option<&Shard>) -> Settings {
+    entries.and_then(|entries| of(entries, "reload", shard).first()?.1.reload.clone()).unwrap_or_default()
+}
+
+/// The shard that serves a namespace, if that can be told.
+pub async fn shard_of(kube: &Kube, entries: Option<&Entries>, namespace: &str) -> Option<Shard> {
+    if namespace.is_empty()
+        || reload_settings(entries, Some(&Shard::default())).namespaces.iter().any(|it| it == namespace)
+    {
+        return None;
+    }
+    let reply = kube.get(&Resource::NAMESPACES.object("", namespace)).await.ok()?;
+    Some(Shard::of(&Meta::of(&reply.json).ok()?))
+}
 
 fn decode(json: &str) -> serde_json::Result<Entries> {
     #[derive(Deserialize)]
@@ -54,6 +80,7 @@ pub async fn read(kube: &Kube, namespace: &str) -> Result<Option<Entries>, Error
 
 /// Nothing that the operator does depends on it, so a refusal only warns.
 pub async fn publish(home: Home, entries: Entries) {
+    home.context.leading.wait().await;
     let mut backoff = Backoff::default();
     while let Err(error) = write(&home, &entries).await {
         if error.is_refusal() {

@@ -15,6 +15,7 @@ use serde_json::json;
 use crate::{
     cluster::{self, ClusterArgs},
     output::{self, Format},
+    published,
 };
 
 /// The exit code when waiting longer cannot help.
@@ -60,8 +61,9 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let (deadline, mut pause) = (Instant::now() + args.timeout, Duration::from_millis(200));
     let (key, mut reported) = (read_key(kube, &args.operator_namespace).await?, Vec::new());
     // The receipts say what is tracked, so without the settings it only misses Rollouts and what is not adopted yet.
-    let entries = crate::published::read(kube, &args.operator_namespace).await.ok().flatten();
-    let settings = entries.and_then(|mut it| it.remove("reload")?.reload).unwrap_or_default();
+    let entries = published::read(kube, &args.operator_namespace).await.ok().flatten();
+    let shard = published::shard_of(kube, entries.as_ref(), &namespace).await;
+    let settings = published::reload_settings(entries.as_ref(), shard.as_ref());
     let standings = loop {
         let is_last = Instant::now() >= deadline;
         match survey(kube, &key, &settings, &namespace, source).await {

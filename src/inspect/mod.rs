@@ -19,7 +19,7 @@ use indicatif::ProgressBar;
 use pawl_api::finding::{Finding, Health};
 use pawl_reload::{Settings, inspect::Inspector};
 use pawl_runtime::{
-    Error, Kube, key::Key, key_store, lease::Lease, metrics::Metrics, resource::Resource, text::one_line,
+    Error, Kube, key::Key, key_store, lease::Lease, metrics::Metrics, resource::Resource, shard::Shard, text::one_line,
 };
 use serde_json::{Value, json};
 
@@ -66,6 +66,8 @@ struct Look {
 /// What the operator has published. `entries` is `None` if that cannot be read.
 struct Operator {
     entries: Option<Entries>,
+    /// That of the namespace, if there is one.
+    shard: Option<Shard>,
     settings: Settings,
     key: Option<Key>,
 }
@@ -111,8 +113,13 @@ impl Look {
         let what = format!("the ConfigMap {home}/{}, so the operator's defaults are assumed", published::NAME);
         let entries =
             self.unless_refused(&what, published::read(&self.kube, home).await)?.map(Option::unwrap_or_default);
-        let settings = entries.as_ref().and_then(|it| it.get("reload")?.reload.clone()).unwrap_or_default();
-        Ok(Operator { entries, settings, key: None })
+        let shard = published::shard_of(&self.kube, entries.as_ref(), self.scope()).await;
+        Ok(Operator {
+            settings: published::reload_settings(entries.as_ref(), shard.as_ref()),
+            entries,
+            shard,
+            key: None,
+        })
     }
 
     /// The same, with the key that receipts are checked with.
@@ -151,20 +158,26 @@ impl Look {
         let (Some(entries), home) = (&operator.entries, &self.args.operator_namespace) else { return Ok(None) };
         let problem =
             |message: String| Finding::new([home, "Controller", controller], Health::Problem, "NotRunning", message);
-        let Some(entry) = entries.get(controller) else {
+        let shard = operator.shard.as_ref().filter(|_| controller == "reload");
+        let entries = published::of(entries, controller, shard);
+        if entries.is_empty() {
+            let flag = shard.filter(|it| !it.name().is_empty()).map(|it| format!(" --shard {}", it.name()));
             let message = format!("No {controller} controller has run with the namespace {home}");
-            return Ok(Some(
-                problem(message).then("Start `pawl run`, or name its namespace with --operator-namespace"),
-            ));
-        };
-        let Some(name) = &entry.lease else { return Ok(None) };
-        let lease =
-            self.unless_refused(&format!("the Lease {home}/{name}"), Lease::read(&self.kube, home, name).await)?;
-        let is_vacant = lease.is_some_and(|lease| lease.is_none_or(|it| !it.seems_held(self.kube.now().time)));
-        Ok(is_vacant.then(|| {
-            problem(format!("The {controller} controller is not running: nobody holds its Lease"))
-                .then("Look at the operator's pods")
-        }))
+            let next = format!(
+                "Start `pawl run{}`, or name its namespace with --operator-namespace",
+                flag.unwrap_or_default()
+            );
+            return Ok(Some(problem(message).then(next)));
+        }
+        for (key, name) in entries.into_iter().filter_map(|(key, entry)| Some((key, entry.lease.as_ref()?))) {
+            let lease =
+                self.unless_refused(&format!("the Lease {home}/{name}"), Lease::read(&self.kube, home, name).await)?;
+            if lease.is_some_and(|lease| lease.is_none_or(|it| !it.seems_held(self.kube.now().time))) {
+                let message = format!("The {key} controller is not running: nobody holds its Lease");
+                return Ok(Some(problem(message).then("Look at the operator's pods")));
+            }
+        }
+        Ok(None)
     }
 
     /// Prints `result` for programs or calls `for_people`, says what could not be seen, and gives the exit code.

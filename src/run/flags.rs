@@ -13,6 +13,7 @@ use pawl_runtime::{
     members::{self, Unsafe},
     meta::Tag,
     secrets::SecretNamespaces,
+    shard::Shard,
 };
 use serde_json::json;
 
@@ -34,6 +35,9 @@ pub struct Args {
     /// Run only while holding a Lease, so that other replicas stand by
     #[arg(long, visible_alias = "enable-ha", env = "PAWL_LEADER_ELECT", switch = ())]
     pub leader_elect: Option<bool>,
+    /// Serve only the namespaces, gates, members and Tenants labelled pawl.dev/shard=NAME [default: those with no label]
+    #[arg(long, env = "PAWL_SHARD", value_name = "NAME", value_parser = shard)]
+    pub shard: Option<Shard>,
     /// Log what would be done, and write nothing
     #[arg(long, env = "PAWL_DRY_RUN", switch = ())]
     pub dry_run: Option<bool>,
@@ -128,6 +132,11 @@ fn cluster_name(text: &str) -> Result<String, String> {
     is_valid_name(text).then(|| text.to_owned()).ok_or("write lower-case letters, digits, dashes and dots".into())
 }
 
+fn shard(text: &str) -> Result<Shard, String> {
+    let name = if text.is_empty() { Ok(String::new()) } else { cluster::namespace(text) };
+    name.map(|it| Shard::named(&it)).map_err(|_| "write up to 63 lower-case letters, digits and dashes".into())
+}
+
 fn name_and_address(text: &str) -> Result<(String, IpAddr), String> {
     let parsed = text.split_once('=').and_then(|(name, address)| Some((name.to_lowercase(), address.parse().ok()?)));
     parsed.ok_or("write a name and an IP address, such as hook.billing.svc=127.0.0.1".into())
@@ -161,7 +170,7 @@ impl Enabled {
     }
 
     /// Replicas share a Lease if they do the same work.
-    pub fn lease_name(self, settings: &Settings) -> String {
+    pub fn lease_name(self, shard: &Shard, settings: &Settings) -> String {
         let Settings { namespaces, ignored_namespaces, namespace_selector, .. } = settings;
         let is_narrow =
             !namespaces.is_empty() || !ignored_namespaces.is_empty() || *namespace_selector != Selector::default();
@@ -171,14 +180,16 @@ impl Enabled {
                 Tag::of(&json!([namespaces, ignored_namespaces, namespace_selector]).to_string()).to_string()
             )
         });
-        format!("pawl-{}{}", self.names().collect::<Vec<_>>().join("-"), scope.unwrap_or_default())
+        shard.qualify(&format!("pawl-{}{}", self.names().collect::<Vec<_>>().join("-"), scope.unwrap_or_default()))
     }
 
     /// What to publish.
-    pub fn entries(self, lease: Option<&str>, settings: &Settings) -> Entries {
+    pub fn entries(self, shard: &Shard, lease: Option<&str>, settings: &Settings) -> Entries {
         let entry = Entry { version: env!("CARGO_PKG_VERSION").into(), lease: lease.map(String::from), reload: None };
         self.names()
-            .map(|name| (name.into(), Entry { reload: (name == "reload").then(|| settings.clone()), ..entry.clone() }))
+            .map(|name| {
+                (shard.qualify(name), Entry { reload: (name == "reload").then(|| settings.clone()), ..entry.clone() })
+            })
             .collect()
     }
 }
@@ -198,6 +209,10 @@ impl Args {
                 "the {name} controller is cluster-wide; drop --namespaces (or KUBERNETES_NAMESPACE) or --enable-{name}-controller"
             );
         }
+        ensure!(
+            !is_scoped || self.shard.as_ref().is_none_or(|it| it.name().is_empty()),
+            "a shard goes by the labels of namespaces; drop --namespaces (or KUBERNETES_NAMESPACE) or --shard"
+        );
         let by_default = asked_for.is_none() && self.enable_reload_controller != Some(true);
         let reload = self.enable_reload_controller.unwrap_or(by_default);
         let others = cluster_wide.map(|(_, flag)| flag.unwrap_or(by_default && !is_scoped));

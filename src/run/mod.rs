@@ -10,13 +10,7 @@ use anyhow::{Context as _, Result, bail};
 use controllers::Controllers;
 pub use flags::Args;
 use pawl_runtime::{
-    Context,
-    events::Recorder,
-    home::Home,
-    key::random_hex,
-    lease::Candidate,
-    metrics::Metrics,
-    task::{Latch, Task},
+    Context, events::Recorder, home::Home, key::random_hex, lease::Candidate, metrics::Metrics, task::Task,
 };
 use reloader::variable;
 use tokio::net::TcpListener;
@@ -31,23 +25,25 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     args.log.install();
     let (settings, interrupted, mut probes) = (args.reload_settings()?, signals::interrupted()?, Probes::default());
     let (enabled, may_create_namespace) = (args.enabled(&settings)?, settings.namespaces.is_empty());
-    let connection = args.cluster.connect(Metrics::register(&mut probes.registry)).await?;
+    let metrics = Metrics::register(&mut probes.registry);
+    let connection = args.cluster.connect(metrics.clone()).await?;
     let own_namespace = variable("POD_NAMESPACE").or(connection.in_cluster.then_some(connection.namespace));
     let namespace = args.operator_namespace.clone().or(own_namespace).unwrap_or_else(|| cluster::HOME.into());
     let (kube, dry_run) = (connection.kube, args.dry_run.unwrap_or(false));
-    let context = Context { recorder: Recorder::new(kube.clone(), dry_run), kube, dry_run, stop: Latch::default() };
+    let (recorder, shard, (stop, leading)) =
+        (Recorder::new(kube.clone(), dry_run), args.shard.clone().unwrap_or_default(), Default::default());
+    let context = Context { kube, recorder, dry_run, stop, leading, shard };
     let home = Home { context: context.clone(), namespace, may_create_namespace };
     // A dry run must not keep the real operator from leading.
-    let lease = (args.leader_elect == Some(true) && !dry_run).then(|| enabled.lease_name(&settings));
-    let entries = enabled.entries(lease.as_deref(), &settings);
+    let lease = (args.leader_elect == Some(true) && !dry_run).then(|| enabled.lease_name(&context.shard, &settings));
+    let entries = enabled.entries(&context.shard, lease.as_deref(), &settings);
     let controllers = Controllers::prepare(&args, enabled, settings, home.clone(), &mut probes)?;
 
     let listener = TcpListener::bind(args.listen).await;
     let listener =
         listener.with_context(|| format!("cannot listen on {}; choose another with --listen", args.listen))?;
     tracing::info!(address = %listener.local_addr()?, version = env!("CARGO_PKG_VERSION"), dry_run, "listening");
-    let (leading, stop) = (probes.leading.clone(), context.stop.clone());
-    let router = http::router(probes);
+    let (router, stop) = (http::router(probes, metrics, context.clone()), context.stop.clone());
     let _server = Task::spawn(async move { drop(axum::serve(listener, router).await) });
     let _signals = Task::spawn(async move {
         interrupted.await;
@@ -55,15 +51,12 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         stop.set();
     });
 
-    let work = async {
-        leading.set();
-        let _publisher = (!dry_run).then(|| Task::spawn(published::publish(home.clone(), entries)));
-        controllers.run().await;
-    };
+    let _publisher = (!dry_run).then(|| Task::spawn(published::publish(home.clone(), entries)));
     let has_lost_lease = match lease {
-        Some(lease) => lead(Candidate::new(home.clone(), lease, identity()?), &context.stop, work).await,
+        Some(lease) => contend(Candidate::new(home, lease, identity()?), &context, controllers.run()).await,
         None => {
-            work.await;
+            context.leading.set();
+            controllers.run().await;
             false
         }
     };
@@ -79,19 +72,20 @@ fn identity() -> Result<String> {
     Ok(format!("{name}_{:.8}", random_hex().context("the system has no randomness")?))
 }
 
-/// Does `work` while it leads. Returns whether it has lost the Lease.
-async fn lead(mut candidate: Candidate, stop: &Latch, work: impl Future<Output = ()>) -> bool {
-    tokio::select! {
-        () = candidate.acquire() => {}
-        () = stop.wait() => return false,
-    }
+/// Does `work` as a standby, and then as the leader. Returns whether it has lost the Lease.
+async fn contend(mut candidate: Candidate, context: &Context, work: impl Future<Output = ()>) -> bool {
     let mut work = std::pin::pin!(work);
+    let term = async {
+        candidate.acquire().await;
+        context.leading.set();
+        candidate.hold().await;
+    };
     let has_lost = tokio::select! {
         () = &mut work => false,
-        () = candidate.hold() => true,
+        () = term => true,
     };
     if has_lost {
-        stop.set();
+        context.stop.set();
         work.await;
     } else {
         candidate.release().await;

@@ -11,12 +11,15 @@ mod cli;
 mod commands;
 #[cfg(all(feature = "demo", target_os = "linux"))]
 mod demo;
+mod deploy;
 mod exclusive;
 mod gate;
 mod interop;
 mod policy;
 mod reload;
 mod reloader;
+mod rights;
 mod route;
+mod scale;
 mod scene;
 mod tenant;

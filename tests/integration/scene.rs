@@ -1,12 +1,13 @@
 //! One test's namespace, identity and operators.
 
 use std::{
+    collections::BTreeMap,
     io::Write,
     path::Path,
     process::Stdio,
     sync::{
-        Arc,
-        atomic::{AtomicU32, Ordering},
+        Arc, Mutex,
+        atomic::{AtomicBool, AtomicU32, Ordering},
     },
 };
 
@@ -15,9 +16,13 @@ use kube::{
     Api, Client, ResourceExt,
     api::{DynamicObject, Patch},
 };
+use pawl_runtime::task::lock;
 use pawl_sandbox::{Grant, Identity, Operator, Request, Sandbox, objects};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
+
+use crate::rights::note_use;
+pub use crate::rights::{rule, shipped};
 
 pub const PAWL: &str = env!("CARGO_BIN_EXE_pawl");
 pub const AUTO: &str = "reloader.stakater.com/auto";
@@ -35,40 +40,6 @@ pub async fn until_some<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>
 /// Waits until `check` holds.
 pub async fn until(what: &str, mut check: impl AsyncFnMut() -> bool) {
     until_some(what, async || check().await.then_some(())).await;
-}
-
-/// RBAC rules from groups, resources and verbs, less those on the resources in `without`.
-pub fn rules(table: &[(&str, &[&str], &[&str])], without: &[&str]) -> Value {
-    let rule = |(group, resources, verbs): &(&str, &[&str], &[&str])| {
-        let resources: Vec<_> = resources.iter().filter(|it| !without.contains(it)).collect();
-        (!resources.is_empty()).then(|| json!({"apiGroups": [group], "resources": resources, "verbs": verbs}))
-    };
-    table.iter().filter_map(rule).collect()
-}
-
-/// The rights that docs/running.md lists for reloading, less those on the resources in `without`.
-pub fn reload_rules(without: &[&str]) -> Value {
-    rules(
-        &[
-            ("", &["secrets", "configmaps"], &["get", "list", "watch"]),
-            ("apps", &["deployments", "statefulsets", "daemonsets"], &["list", "watch", "patch"]),
-            ("batch", &["cronjobs"], &["get", "list", "watch", "patch"]),
-            ("batch", &["jobs"], &["get", "list", "watch", "patch", "create", "delete"]),
-            ("argoproj.io", &["rollouts"], &["list", "watch", "patch"]),
-            (
-                "secrets-store.csi.x-k8s.io",
-                &["secretproviderclasses", "secretproviderclasspodstatuses"],
-                &["get", "list", "watch"],
-            ),
-            ("apps", &["replicasets"], &["list", "watch"]),
-            ("", &["pods"], &["list", "watch", "patch"]),
-            ("", &["pods/eviction"], &["create"]),
-            ("pawl.dev", &["reloadpolicies"], &["list", "watch"]),
-            ("pawl.dev", &["reloadpolicies/status"], &["patch"]),
-            ("", &["events"], &["get", "create"]),
-        ],
-        without,
-    )
 }
 
 /// Splits `KIND/NAME`; a bare name is a Deployment's.
@@ -97,6 +68,23 @@ pub struct Scene {
     /// The operator's own namespace.
     pub home: String,
     pub identity: Identity,
+    /// The shipped roles that the operator has, by namespace.
+    roles: Mutex<BTreeMap<Option<String>, Vec<&'static str>>>,
+    may_be_refused: AtomicBool,
+}
+
+impl Drop for Scene {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            return;
+        }
+        let (forbidden, allowed): (Vec<_>, Vec<_>) =
+            self.sandbox.requests(&self.identity).unwrap().into_iter().partition(|it| it.is_forbidden);
+        assert!(forbidden.is_empty() || *self.may_be_refused.get_mut(), "the shipped roles forbid {:?}", forbidden[0]);
+        for (namespace, roles) in lock(&self.roles).iter() {
+            roles.iter().for_each(|role| note_use(role, namespace.as_deref(), &allowed));
+        }
+    }
 }
 
 impl Scene {
@@ -123,20 +111,35 @@ impl Scene {
         for name in [&namespace, &home] {
             objects::apply(&client, "", &objects::namespace(name)).await.unwrap();
         }
-        let scene = Self { sandbox, client, namespace, home, identity };
-        let at_home: &[(_, &[_], &[_])] = &[
-            ("", &["secrets"], &["get", "list", "watch", "create", "patch", "delete"]),
-            ("", &["configmaps"], &["get", "create", "patch"]),
-            ("", &["events"], &["create"]),
-            ("coordination.k8s.io", &["leases"], &["get", "list", "watch", "create", "update"]),
-        ];
-        scene.grant(Some(&scene.home), rules(at_home, &[])).await;
-        scene.grant(Some(&scene.namespace), reload_rules(&[])).await;
+        let scene =
+            Self { sandbox, client, namespace, home, identity, roles: Mutex::default(), may_be_refused: false.into() };
+        scene.allow(Some(&scene.home), &["common", "key", "saved-jobs"], &[]).await;
+        scene.allow(Some(&scene.namespace), &["reload"], &[]).await;
         scene
     }
 
-    pub async fn grant(&self, namespace: Option<&str>, rules: Value) {
+    /// Gives the operator these shipped roles in one scope, and `more` for the kinds that gates and routes name.
+    pub async fn allow(&self, namespace: Option<&str>, roles: &[&'static str], more: &[Value]) {
+        let rules = [&shipped(roles, &[]), more].concat().into();
         self.sandbox.grant(&self.identity, Grant { namespace, rules }).await.unwrap();
+        lock(&self.roles).insert(namespace.map(String::from), roles.into());
+    }
+
+    /// Gives it other rights than the shipped ones in one scope, so that it may be refused.
+    pub async fn grant(&self, namespace: Option<&str>, rules: Vec<Value>) {
+        self.expect_refusals();
+        self.sandbox.grant(&self.identity, Grant { namespace, rules: rules.into() }).await.unwrap();
+    }
+
+    /// Makes an installed ServiceAccount the operator's, and its namespace the operator's home.
+    pub async fn become_account(&mut self, namespace: &str, name: &str) {
+        (self.identity, self.home) = (self.sandbox.identity_of(namespace, name).await.unwrap(), namespace.into());
+        lock(&self.roles).clear();
+    }
+
+    /// Without this, a request that RBAC forbids fails the test.
+    pub fn expect_refusals(&self) {
+        self.may_be_refused.store(true, Ordering::Relaxed);
     }
 
     /// Starts an operator for this namespace, with a short settle time unless `args` has one.

@@ -31,6 +31,8 @@ pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration
 pub mod labels {
     /// On what Pawl creates, with the value `pawl`.
     pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+    /// On a namespace, gate, member or Tenant: the shard that serves it.
+    pub const SHARD: &str = "pawl.dev/shard";
     /// On a storage Job and its variables: the Tenant. It is not the label that marks evidence.
     pub const JOB_OF: &str = "pawl.dev/job-of";
     /// On the Secret with a Job that is being created again: that Job's namespace.

@@ -164,4 +164,26 @@ pub struct EventRouteStatus {
     pub oldest_pending_time: Option<String>,
     /// `Ready` means both `Watching` and `Delivering`.
     pub conditions: Conditions,
+    /// What each shard says of its own clusters, if any of them is in a named shard. The fields above sum these up.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 256), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub shards: Vec<ShardStatus>,
+}
+
+/// How a route stands in one shard's clusters.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ShardStatus {
+    /// The shard's name; empty for the unnamed one.
+    pub name: String,
+    /// Its objects with a change that the endpoint has not accepted yet.
+    #[serde(default)]
+    pub pending: i64,
+    /// When the oldest such change was seen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("format" = "date-time"))]
+    pub oldest_pending_time: Option<String>,
+    /// As the route's own.
+    #[serde(default)]
+    pub conditions: Conditions,
 }

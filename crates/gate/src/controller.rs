@@ -6,7 +6,7 @@ use pawl_api::condition::Readiness;
 use pawl_runtime::{
     Context,
     events::Notice,
-    meta::Tag,
+    meta::{Meta, Tag},
     resource::Query,
     task::{Latch, Task},
     text::one_line,
@@ -20,6 +20,8 @@ use crate::{
     handle::Handle,
     run, waiting,
 };
+
+const NAME: &str = "gate";
 
 /// The gate controller.
 pub struct Controller {
@@ -36,27 +38,35 @@ impl Controller {
     pub async fn run(self) {
         let (sink, mut changes) = mpsc::channel(16);
         let query = Query::new(gate::RESOURCE, "").optional();
-        let _watch = pawl_runtime::watch::spawn(&self.context.kube, query, Gate::parse, &sink, |change| change);
+        let (shard, mut is_leading) = (self.context.shard.clone(), false);
+        let shrink = move |meta: Meta, json: &str| Ok((shard.has(&meta), Gate::parse(meta, json)?));
+        let _watch = pawl_runtime::watch::spawn(&self.context.kube, query, shrink, &sink, |change| change);
+        self.context.backlog(NAME);
         let mut gates: HashMap<Tag, (watch::Sender<Arc<Gate>>, Task)> = HashMap::new();
         loop {
             let change = tokio::select! {
-                Some(change) = changes.recv() => change,
+                Some(change) = changes.recv() => Some(change),
+                () = self.context.leading.wait(), if !is_leading => None,
                 () = self.context.stop.wait() => return,
             };
             match change {
-                Change::Seen(gate, _) => {
+                None => is_leading = true,
+                Some(Change::Seen((true, gate), _)) => {
                     let (uid, gate) = (Tag::of(&gate.subject.uid), Arc::new(gate));
                     gates.entry(uid).or_insert_with(|| self.spawn(gate.clone())).0.send_replace(gate);
                 }
-                Change::Deleted(gate) => drop(gates.remove(&Tag::of(&gate.subject.uid))),
-                Change::Listed(present) => {
+                Some(Change::Seen((false, gate), _) | Change::Deleted((_, gate))) => {
+                    drop(gates.remove(&Tag::of(&gate.subject.uid)))
+                }
+                Some(Change::Listed(present)) => {
                     gates.retain(|uid, _| present.contains(uid));
                     self.ready.set();
                 }
-                Change::Failed(error) if !error.is_passing() => self.ready.set(),
-                Change::Failed(_) | Change::Resumed => {}
+                Some(Change::Failed(error)) if !error.is_passing() => self.ready.set(),
+                Some(Change::Failed(_) | Change::Resumed) => {}
             }
-            self.metrics.show(gates.values().map(|(versions, _)| versions.borrow().status.phase));
+            self.metrics
+                .show(gates.values().filter(|_| is_leading).map(|(versions, _)| versions.borrow().status.phase));
         }
     }
 
@@ -70,6 +80,7 @@ impl Controller {
             written: Default::default(),
         };
         let task = Task::spawn(async move {
+            handle.context.leading.wait().await;
             while handle.versions.has_changed().is_ok() {
                 handle.gate = handle.versions.borrow_and_update().clone();
                 let work = async {
@@ -106,7 +117,9 @@ async fn work(handle: &Handle) {
         (Stage::Closed, Ok(durations)) => waiting::wait_and_open(handle, durations.stable_for).await,
         (Stage::Open(_), _) if handle.context.dry_run => Ok(()),
         (Stage::Open(opened), Ok(durations)) => {
+            let due = handle.context.backlog(NAME).add(opened);
             run::run(handle, opened, durations.workload_timeout).await;
+            due.finish(handle.context.kube.now().time);
             Ok(())
         }
     };

@@ -49,6 +49,8 @@ pub(crate) struct Agenda {
     timers: Line,
     /// Those that wait for a place, by the start of their change.
     queue: Line,
+    /// Those with a change that is due, by when it became so.
+    due: Line,
     most_rolling: usize,
     tracked: HashSet<WorkloadId>,
     pending: HashSet<WorkloadId>,
@@ -111,7 +113,9 @@ impl Agenda {
     }
 
     /// Notes where a tracker stands after `step`.
-    pub(crate) fn record(&mut self, id: &WorkloadId, tracker: &Tracker, step: Option<&Step>) {
+    pub(crate) fn record(&mut self, id: &WorkloadId, tracker: &Tracker, step: Option<&Step>, now: Instant) {
+        let is_due = tracker.is_pending() && step.is_none_or(|step| !step.is_scheduled);
+        self.due.set(id, is_due.then(|| self.due_since(id).unwrap_or(now)));
         self.timers.set(id, step.and_then(|step| step.wake));
         self.queue.set(id, tracker.pending_since().filter(|_| step.is_some_and(|step| step.queued)));
         self.set_membership(id, [tracker.consumer.opts_in(), tracker.is_pending(), tracker.is_rolling()]);
@@ -120,7 +124,16 @@ impl Agenda {
     pub(crate) fn remove(&mut self, id: &WorkloadId) {
         self.timers.set(id, None);
         self.queue.set(id, None);
+        self.due.set(id, None);
         self.set_membership(id, [false; 3]);
+    }
+
+    pub(crate) fn due_since(&self, id: &WorkloadId) -> Option<Instant> {
+        self.due.places.get(id).copied()
+    }
+
+    pub(crate) fn oldest_due(&self) -> Option<Instant> {
+        self.due.order.first().map(|(since, _)| *since)
     }
 
     pub(crate) fn census(&self) -> Census {

@@ -5,6 +5,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use pawl_rollout::Kind;
 use pawl_runtime::{
     Context,
+    backlog::Backlog,
     events::Subject,
     key::Keyring,
     meta::{Meta, Tag},
@@ -24,7 +25,7 @@ use crate::{
     saved_job,
     startup::Startup,
     tracker::{Report, World},
-    watches,
+    watches::{self, Watches},
 };
 
 /// How long a shutdown waits for the writes under way, so that their Events are written too.
@@ -58,6 +59,7 @@ struct Work {
     settings: Arc<Settings>,
     refresher: Refresher,
     sink: mpsc::Sender<News>,
+    backlog: Backlog,
 }
 
 impl Controller {
@@ -65,13 +67,11 @@ impl Controller {
     pub async fn run(mut self) {
         let (sink, mut inbox) = mpsc::channel(64);
         let (kube, settings) = (&self.context.kube, Arc::new(self.settings.clone()));
-        let (watches, lists) = watches::start(kube, &settings, &sink);
-        let mut engine = Engine::new(World::new(
-            self.settings.clone(),
-            self.context.dry_run,
-            self.keyring.borrow_and_update().clone(),
-        ));
-        let (mut startup, refresher) = (Some(Startup::default()), Refresher::new(kube.clone()));
+        let Some((share, _follower)) = watches::share(&self.context, &settings).await else { return };
+        let watches = Watches::start(kube, &settings, share, &sink);
+        let world = World::new(self.settings.clone(), self.context.dry_run, self.keyring.borrow_and_update().clone());
+        let mut engine = Engine::standby(world, watches.coverage());
+        let (mut startup, refresher) = (Some(Startup::new(&settings)), Refresher::new(kube.clone()));
         let runner = Runner {
             context: self.context.clone(),
             home: self.namespace.as_str().into(),
@@ -80,12 +80,14 @@ impl Controller {
         };
         let _restorer = saved_job::restore_all(&runner, &settings);
         let (calls, jobs, errands) = Default::default();
-        let mut work = Work { calls, jobs, errands, refresher, runner, settings, sink };
+        let (backlog, mut _oldest) = (self.context.backlog("reload"), None);
+        let mut work = Work { calls, jobs, errands, refresher, runner, settings, sink, backlog };
         loop {
             let news = tokio::select! {
                 // Replies come first: each frees a place for another call.
                 biased;
                 () = self.context.stop.wait() => break,
+                () = self.context.leading.wait(), if engine.is_standby() => Some(News::Leading),
                 Some(reply) = work.calls.join_next() => reply.ok(),
                 Ok(()) = self.keyring.changed() => Some(News::Key(self.keyring.borrow_and_update().clone())),
                 news = inbox.recv() => news,
@@ -96,13 +98,15 @@ impl Controller {
                 startup.iter_mut().for_each(|startup| startup.note(&news));
                 engine.take(news, now);
             }
-            if startup.take_if(|startup| startup.is_over(lists)).is_some() {
+            if startup.take_if(|startup| startup.is_over(watches.lists())).is_some() {
                 engine.start(now);
             }
             engine.poll(now).into_iter().for_each(|command| self.carry_out(command, &mut work));
             self.metrics.show(engine.census());
+            _oldest =
+                engine.longest_wait(now).and_then(|it| now.time.checked_sub(it).ok()).map(|it| work.backlog.add(it));
             if !self.ready.is_set() && engine.is_idle() {
-                tracing::info!(workloads = engine.census().tracked, "the reload controller is ready");
+                tracing::info!(workloads = engine.opted_in(), "the reload controller is ready");
                 self.ready.set();
             }
         }
@@ -149,6 +153,7 @@ impl Controller {
             }
             Command::SetErrand(uid, None) => drop(work.errands.remove(&uid)),
             Command::SetErrand(uid, Some(errand)) => drop(work.errands.insert(uid, work.runner.start(uid, errand))),
+            Command::Reacted(latency) => work.backlog.count(latency),
             Command::Report(kind, subject, report) => self.report(kind, subject, report),
         }
     }

@@ -70,6 +70,7 @@ pub(crate) fn restore_all(runner: &Runner, settings: &Arc<Settings>) -> Option<T
     let (runner, settings) = (runner.clone(), settings.clone());
     let mut all = Mirror::start(&runner.context.kube, query, |meta, json| Ok(decode(meta, json).map(Arc::new)));
     Some(Task::spawn(async move {
+        runner.context.leading.wait().await;
         let mut tasks: HashMap<String, Task> = HashMap::new();
         loop {
             all.changed().await;

@@ -102,11 +102,13 @@ impl SourceIndex {
         slots.filter(|(_, slot)| slot.listing.is_some()).map(|(id, _)| id)
     }
 
+    fn is_watched(&self, namespace: &str, kind: SourceKind) -> bool {
+        self.listed.iter().any(|(scope, it)| *it == kind && (scope.is_empty() || **scope == *namespace))
+    }
+
     pub(crate) fn view(&self, namespace: &str, id: &SourceId) -> View<'_> {
-        let is_watched =
-            self.listed.iter().any(|(scope, kind)| *kind == id.kind && (scope.is_empty() || **scope == *namespace));
         match self.slot(namespace, id).and_then(|slot| slot.followed.as_deref()) {
-            _ if !is_watched => View::Unavailable,
+            _ if !self.is_watched(namespace, id.kind) => View::Unavailable,
             Some(followed) if followed.backoff.failures() > 0 => View::Unavailable,
             Some(Followed { reading: Some(reading), .. }) => View::Read(reading),
             _ => View::Unread,
@@ -144,7 +146,7 @@ impl SourceIndex {
 
     /// Takes in the end of a list, and returns the sources that were known to exist and are not in it.
     pub(crate) fn finish_list(&mut self, scope: &Arc<str>, kind: SourceKind, present: &HashSet<Tag>) -> Vec<Address> {
-        if !self.listed.contains(&(scope.clone(), kind)) {
+        if !self.is_watched(scope, kind) {
             self.listed.push((scope.clone(), kind));
         }
         let is_gone = |slot: &Slot| {

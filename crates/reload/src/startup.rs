@@ -4,10 +4,14 @@ use std::collections::HashSet;
 
 use pawl_runtime::watch::Change;
 
-use crate::engine::{News, Scope};
+use crate::{
+    Settings,
+    engine::{News, Scope},
+};
 
 #[derive(Default)]
 pub(crate) struct Startup {
+    is_cluster_wide: bool,
     answered: HashSet<(Scope, &'static str)>,
     hiccups: usize,
     sees_sources: bool,
@@ -15,6 +19,10 @@ pub(crate) struct Startup {
 }
 
 impl Startup {
+    pub(crate) fn new(settings: &Settings) -> Self {
+        Self { is_cluster_wide: settings.namespaces.is_empty(), ..Self::default() }
+    }
+
     pub(crate) fn note(&mut self, news: &News) {
         let everywhere = Scope::default();
         let (scope, name, listed) = match news {
@@ -27,6 +35,10 @@ impl Startup {
             _ => return,
         };
         let Some(listed) = listed else { return };
+        // A list of a namespace that has moved between shards is no watch's first.
+        if !scope.is_empty() && self.is_cluster_wide {
+            return;
+        }
         self.answered.insert((scope.clone(), name));
         self.sees_sources |= listed && matches!(news, News::Source(..));
         self.sees_workloads |= listed && matches!(news, News::Workload(..));

@@ -4,13 +4,17 @@ use std::sync::Arc;
 
 use pawl_rollout::{Kind, Pod, ReplicaSet};
 use pawl_runtime::{
-    Error, Kube,
+    Context, Error, Kube,
     meta::{Meta, Tag},
     resource::{Query, Resource},
+    shard::{Coverage, Share},
     task::Task,
-    watch,
+    watch::{self, Change, Sifted},
 };
-use tokio::sync::mpsc;
+use tokio::sync::{
+    mpsc,
+    watch::{Receiver, Sender},
+};
 
 use crate::{
     Settings,
@@ -40,37 +44,100 @@ pub(crate) fn address(kind: SourceKind, meta: &Meta) -> Address {
     (meta.namespace.as_str().into(), SourceId::new(kind, &meta.name))
 }
 
-/// Returns the watches, and how many of their first lists to wait for.
-pub(crate) fn start(kube: &Kube, settings: &Arc<Settings>, sink: &mpsc::Sender<News>) -> (Vec<Task>, usize) {
-    let (mut watches, mut rotations) = (Vec::new(), Vec::new());
-    for scope in settings.scopes().into_iter().map(Scope::from) {
-        for kind in settings.source_kinds() {
-            let (query, scope, settings) = (sources(kind, &scope), scope.clone(), settings.clone());
-            let shrink = move |meta: Meta, _: &str| Ok((address(kind, &meta), Listing::of(&meta, &settings)));
-            watches.push(watch::spawn(kube, query, shrink, sink, move |it| News::Source(scope.clone(), kind, it)));
-        }
-        for kind in Kind::ALL.into_iter().filter(|kind| settings.restarts(*kind)) {
-            let (query, scope, settings) = (workloads(kind, &scope), scope.clone(), settings.clone());
-            let shrink = move |meta: Meta, json: &str| Consumer::parse(kind, &meta, json, &settings).map(Box::new);
-            watches.push(watch::spawn(kube, query, shrink, sink, move |it| News::Workload(scope.clone(), kind, it)));
-        }
-        rotations.extend(
-            settings.csi.then(|| watch::spawn(kube, rotation::query(&scope), rotation::class, sink, News::Rotation)),
-        );
-        let (query, pod_scope, shrink) = (Pod::query(&scope), scope.clone(), |meta: Meta, _: &str| Ok(Pod::of(&meta)));
-        watches.push(watch::spawn(kube, query, shrink, sink, move |it| News::Pod(pod_scope.clone(), it)));
-        let (query, policy_scope) = (Query::new(policy::RESOURCE, &scope).optional(), scope.clone());
-        watches.push(watch::spawn(kube, query, PolicyObject::parse, sink, move |it| {
-            News::Policy(policy_scope.clone(), it)
-        }));
-        let (query, shrink) = (ReplicaSet::query(&scope), |meta: Meta, _: &str| Ok(ReplicaSet::of(&meta)));
-        watches.push(watch::spawn(kube, query, shrink, sink, move |it| News::ReplicaSet(scope.clone(), it)));
+/// The namespaces of the operator's shard. `--namespaces` has no shards, and may not list namespaces.
+pub(crate) async fn share(context: &Context, settings: &Settings) -> Option<(Receiver<Share>, Option<Task>)> {
+    if !settings.namespaces.is_empty() {
+        return Some((Sender::default().subscribe(), None));
     }
-    let shrink = |meta: Meta, _: &str| Ok((meta.name.as_str().into(), Tag::of(&meta.uid)));
-    watches.extend(namespaces(settings).map(|query| watch::spawn(kube, query, shrink, sink, News::Namespace)));
-    let lists = watches.len();
-    watches.extend(rotations);
-    (watches, lists)
+    tokio::select! {
+        (share, follower) = context.shard.share(&context.kube) => Some((share, Some(follower))),
+        () = context.stop.wait() => None,
+    }
+}
+
+/// The controller's watches. They end when it is dropped.
+pub(crate) struct Watches {
+    kube: Kube,
+    share: Receiver<Share>,
+    sink: mpsc::Sender<News>,
+    sifted: Vec<Task>,
+    selection: Option<Task>,
+    _rotations: Vec<Task>,
+}
+
+impl Watches {
+    pub(crate) fn start(
+        kube: &Kube,
+        settings: &Arc<Settings>,
+        share: Receiver<Share>,
+        sink: &mpsc::Sender<News>,
+    ) -> Self {
+        let shrink = |meta: Meta, _: &str| Ok((meta.name.as_str().into(), Tag::of(&meta.uid)));
+        let selection = namespaces(settings).map(|query| watch::spawn(kube, query, shrink, sink, News::Namespace));
+        let rotations = settings.scopes().into_iter().filter(|_| settings.csi).map(rotation::query);
+        let _rotations =
+            rotations.map(|query| watch::spawn(kube, query, rotation::class, sink, News::Rotation)).collect();
+        let mut this =
+            Self { kube: kube.clone(), share, sink: sink.clone(), sifted: Vec::new(), selection, _rotations };
+        for scope in settings.scopes() {
+            for kind in settings.source_kinds() {
+                let settings = settings.clone();
+                let shrink = move |meta: Meta, _: &str| Ok((address(kind, &meta), Listing::of(&meta, &settings)));
+                this.add(sources(kind, scope), shrink, move |scope, it| News::Source(scope, kind, it));
+            }
+            for kind in Kind::ALL.into_iter().filter(|kind| settings.restarts(*kind)) {
+                let settings = settings.clone();
+                let shrink = move |meta: Meta, json: &str| Consumer::parse(kind, &meta, json, &settings).map(Box::new);
+                this.add(workloads(kind, scope), shrink, move |scope, it| News::Workload(scope, kind, it));
+            }
+            this.add(Pod::query(scope), |meta, _| Ok(Pod::of(&meta)), News::Pod);
+            this.add(Query::new(policy::RESOURCE, scope).optional(), PolicyObject::parse, News::Policy);
+            this.add(ReplicaSet::query(scope), |meta, _| Ok(ReplicaSet::of(&meta)), News::ReplicaSet);
+        }
+        this
+    }
+
+    fn add<T: Send + 'static>(
+        &mut self,
+        query: Query,
+        shrink: impl Fn(Meta, &str) -> serde_json::Result<T> + Send + Sync + 'static,
+        wrap: impl Fn(Scope, Change<T>) -> News + Send + Sync + 'static,
+    ) {
+        let wrap = move |news| match news {
+            Sifted::Change(scope, change) => wrap(scope, change),
+            Sifted::Shows(namespace) => News::Shown(namespace, true),
+            Sifted::Hides(namespace) => News::Shown(namespace, false),
+        };
+        self.sifted.push(watch::spawn_sifted(&self.kube, query, self.share.clone(), shrink, &self.sink, wrap));
+    }
+
+    /// How many first lists to wait for.
+    pub(crate) fn lists(&self) -> usize {
+        self.sifted.len() + usize::from(self.selection.is_some())
+    }
+
+    /// What they show at their start.
+    pub(crate) fn coverage(&self) -> Coverage {
+        Coverage::new(self.share.borrow().clone(), self.sifted.len())
+    }
+}
+
+/// The same as [`read`], of a source that was just listed. The API server's cache is far cheaper than its store.
+pub(crate) async fn read_listed(
+    kube: &Kube,
+    address @ (namespace, id): &Address,
+    listing: Option<Listing>,
+    settings: &Settings,
+) -> Result<Option<Content>, Error> {
+    if listing.is_some()
+        && id.kind != SourceKind::SecretProviderClass
+        && let Ok(reply) = kube.get(&format!("{}?resourceVersion=0", id.path(namespace))).await
+        && let content = Content::parse(id.kind, &reply, settings)?
+        && Some(content.listing) == listing
+    {
+        return Ok(Some(content));
+    }
+    read(kube, address, settings).await
 }
 
 /// `None` if the source does not exist.

@@ -77,6 +77,7 @@ impl Webhook {
         if settings.csi {
             tracing::warn!("--webhook-url is not called for the CSI driver's rotations, and they restart nothing");
         }
+        let Some((share, _follower)) = watches::share(&context, &settings).await else { return };
         let ((sink, mut changes), mut all) = (mpsc::channel(16), Vec::new());
         let kinds = settings.source_kinds().filter(|kind| *kind != SourceKind::SecretProviderClass);
         for (kind, scope) in kinds.flat_map(|kind| settings.scopes().into_iter().map(move |scope| (kind, scope))) {
@@ -95,8 +96,10 @@ impl Webhook {
             ));
         }
         let selected = watches::namespaces(&settings).map(|query| Mirror::start(&context.kube, query, |_, _| Ok(())));
-        let is_served =
-            |namespace: &&Arc<str>| settings.serves(namespace) && selected.iter().all(|it| it.get(namespace).is_some());
+        let is_served = |namespace: &&Arc<str>| {
+            let is_selected = selected.iter().all(|it| it.get(namespace).is_some());
+            context.leading.is_set() && share.borrow().has(namespace) && settings.serves(namespace) && is_selected
+        };
         let due = Arc::new(Semaphore::new(0));
         let _caller = Task::spawn(self.call(due.clone(), context.dry_run || settings.adopt_only));
         loop {

@@ -20,6 +20,8 @@ use crate::{
     serve::{Heads, Services, serve},
 };
 
+pub(crate) const NAME: &str = "route";
+
 /// How long the streams get to store what has been accepted. What they do not is sent again.
 const LONGEST_STOP: Duration = Duration::from_secs(5);
 
@@ -58,14 +60,30 @@ impl Controller {
         let services = Services { shelf, members: members.clone(), outbound, keyring };
         // By uid.
         let mut served: HashMap<String, Served> = HashMap::new();
-        // Every member gets a status, whether or not a route has it.
-        let mut _links = Vec::new();
+        let (mut _links, mut is_leading) = (Vec::new(), false);
+        context.backlog(NAME);
         loop {
-            tokio::select! {
-                () = routes.changed() => {}
-                () = heads.changed() => {}
-                () = members.all.changed() => _links = members.all.view().iter().map(|it| members.link(it)).collect(),
+            let are_links_due = tokio::select! {
+                () = routes.changed() => false,
+                () = heads.changed() => false,
+                () = members.all.changed() => true,
+                () = context.leading.wait(), if !is_leading => {
+                    is_leading = true;
+                    true
+                }
                 () = context.stop.wait() => break,
+            };
+            if routes.view().is_answered() && members.all.view().is_answered() {
+                ready.set();
+            }
+            // A stream watches its cluster only after it has read its ledger, so a standby has none.
+            if !is_leading {
+                continue;
+            }
+            if are_links_due {
+                // Every member gets a status, whether or not a route has it.
+                let view = members.all.view();
+                _links = view.iter().filter(|it| context.shard.has(&it.meta)).map(|it| members.link(it)).collect();
             }
             let mut by_route: HashMap<String, Heads> = HashMap::new();
             for ((route, cluster), version) in heads.view().iter().filter_map(|head| (**head).clone()) {
@@ -77,9 +95,6 @@ impl Controller {
                 entry.versions.send_if_modified(|known| !Arc::ptr_eq(&std::mem::replace(known, route.clone()), route));
                 task::update(&entry.heads, by_route.remove(&route.meta.uid).unwrap_or_default());
                 served.insert(route.meta.uid.clone(), entry);
-            }
-            if routes.view().is_answered() && members.all.view().is_answered() {
-                ready.set();
             }
         }
         let finish = async {

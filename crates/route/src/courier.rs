@@ -2,7 +2,9 @@
 
 use std::{
     collections::{BTreeMap, HashSet, VecDeque},
+    iter::repeat,
     sync::Arc,
+    time::Instant,
 };
 
 use pawl_api::condition::Readiness;
@@ -19,7 +21,8 @@ use crate::{
 /// Events that wait for this session's first attempt. An event gets a task only then, because a task takes memory.
 #[derive(Default)]
 struct Queue {
-    waiting: VecDeque<Event>,
+    /// Each with the time when it was handed over.
+    waiting: VecDeque<(Event, Instant)>,
     /// By sequence number.
     under_way: HashSet<u64>,
 }
@@ -41,22 +44,23 @@ pub(crate) struct Couriers {
 impl Couriers {
     pub(crate) fn new(endpoint: Arc<Endpoint>, origin: Origin, inherited: Vec<Event>) -> Self {
         let ((fresh, tasks, failing), (sink, failures)) = (Default::default(), mpsc::channel(16));
-        let inherited = Queue { waiting: inherited.into(), ..Queue::default() };
+        let inherited =
+            Queue { waiting: inherited.into_iter().zip(repeat(Instant::now())).collect(), ..Queue::default() };
         Self { endpoint, origin: origin.into(), fresh, inherited, tasks, sink, failures, failing }
     }
 
     pub(crate) fn dispatch(&mut self, events: Vec<Event>) {
-        self.fresh.waiting.extend(events);
+        self.fresh.waiting.extend(events.into_iter().zip(repeat(Instant::now())));
     }
 
     fn set_out(&mut self) {
         for (queue, earlier_failures) in [(&mut self.fresh, 0), (&mut self.inherited, 1)] {
             while queue.under_way.len() < REQUESTS_AT_ONCE
-                && let Some(event) = queue.waiting.pop_front()
+                && let Some((event, since)) = queue.waiting.pop_front()
             {
                 queue.under_way.insert(event.mark.sequence);
                 let (endpoint, origin, sink) = (self.endpoint.clone(), self.origin.clone(), self.sink.clone());
-                self.tasks.spawn(deliver(endpoint, origin, event, earlier_failures, sink));
+                self.tasks.spawn(deliver(endpoint, origin, event, since, earlier_failures, sink));
             }
         }
     }
@@ -97,6 +101,7 @@ async fn deliver(
     endpoint: Arc<Endpoint>,
     origin: Arc<Origin>,
     event: Event,
+    since: Instant,
     mut failures: u8,
     sink: mpsc::Sender<(u64, Readiness)>,
 ) -> (u64, ObjectKey) {
@@ -109,5 +114,6 @@ async fn deliver(
             () = task::changed(&mut targets) => backoff = Backoff::default(),
         }
     }
+    endpoint.backlog.count(since.elapsed());
     (event.mark.sequence, event.key)
 }

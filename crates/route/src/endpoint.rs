@@ -9,6 +9,7 @@ use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use pawl_api::condition::Readiness;
 use pawl_runtime::{
     Context,
+    backlog::Backlog,
     outbound::{self, Url},
     task::{self, lock},
 };
@@ -16,7 +17,7 @@ use reqwest::{Client, Response, header::RETRY_AFTER};
 use tokio::sync::{Semaphore, watch};
 
 use crate::{
-    Metrics,
+    Metrics, controller,
     event::Event,
     pace::{Lane, Pace},
     wire::{Message, Origin, Signer},
@@ -39,6 +40,7 @@ pub(crate) struct Endpoint {
     route: String,
     context: Context,
     metrics: Metrics,
+    pub(crate) backlog: Backlog,
     /// Nothing is sent while there is none.
     target: watch::Sender<Option<Arc<Target>>>,
     pace: Mutex<Pace>,
@@ -49,7 +51,15 @@ pub(crate) struct Endpoint {
 impl Endpoint {
     pub(crate) fn new(route: String, context: Context, metrics: Metrics) -> Self {
         let places = [REQUESTS_AT_ONCE; 3].map(Semaphore::new);
-        Self { route, context, metrics, target: Default::default(), pace: Mutex::default(), places }
+        Self {
+            route,
+            backlog: context.backlog(controller::NAME),
+            context,
+            metrics,
+            target: Default::default(),
+            pace: Mutex::default(),
+            places,
+        }
     }
 
     /// What has failed is tried again at once.

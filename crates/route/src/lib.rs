@@ -15,6 +15,7 @@ mod publisher;
 mod route;
 mod selection;
 mod serve;
+mod shards;
 mod source;
 mod status;
 mod stream;

@@ -2,10 +2,11 @@
 
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use pawl_api::condition::Readiness;
-use pawl_runtime::{events::Notice, metrics::Raised, status::StatusWriter};
+use pawl_runtime::{backlog::Due, events::Notice, metrics::Raised, status::StatusWriter};
 
-use crate::{Route, ledger::store::Shelf, status::Standing};
+use crate::{Route, controller, ledger::store::Shelf, shards::Shards, status::Standing};
 
 /// An event that is delivered within this time never shows in the status.
 const DELAY: Duration = Duration::from_millis(200);
@@ -25,6 +26,7 @@ pub(crate) struct Publisher {
     /// The last that was logged.
     reason: &'static str,
     _gauges: Vec<Raised>,
+    _oldest: Option<Due>,
 }
 
 impl Publisher {
@@ -41,7 +43,18 @@ impl Publisher {
         self.show_at.or(self.recheck_at)
     }
 
-    pub(crate) async fn publish(&mut self, Shelf { context, metrics, .. }: &Shelf, route: &Route, standing: &Standing) {
+    pub(crate) async fn publish(
+        &mut self,
+        Shelf { context, metrics, .. }: &Shelf,
+        route: &Route,
+        standing: &Standing,
+        shards: &Shards,
+    ) {
+        if !shards.is_concerned() {
+            return *self = Self::default();
+        }
+        let oldest = standing.oldest.filter(|_| !route.spec.suspend).and_then(|it| Timestamp::from_second(it).ok());
+        self._oldest = oldest.map(|since| context.backlog(controller::NAME).add(since));
         let (readiness, now) = (standing.readiness(), Instant::now());
         self._gauges = metrics.show(readiness.is_ready(), standing.objects, standing.pending);
         self.quiet_until = standing.watching.is_none().then(|| self.quiet_until.unwrap_or(now + QUIET_START));
@@ -59,7 +72,7 @@ impl Publisher {
                 .recorder
                 .publish(route.subject(), Notice::warning(reason, route.meta.generation.to_string(), message)),
         }
-        let status = standing.status(route, context.kube.now().time);
+        let status = standing.status(route, shards, context.kube.now().time);
         if status != route.status {
             self.not_before = Some(now + LEAST_BETWEEN_WRITES);
         }

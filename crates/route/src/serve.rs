@@ -1,12 +1,16 @@
 //! One route's task: it keeps a stream for each of the route's clusters, and writes the route's status.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use pawl_api::{condition::Readiness, selector::Labels};
 use pawl_runtime::{
     key::Keyring,
     members::Members,
     outbound::Outbound,
+    shard::Shard,
     task::{self, Task, sleep_until},
 };
 use tokio::sync::{Notify, watch};
@@ -19,6 +23,7 @@ use crate::{
     ledger::store::{Owner, Shelf},
     publisher::Publisher,
     selection::Selection,
+    shards::Shards,
     status::Standing,
     stream::{Cluster, Orders, Report, Stream},
 };
@@ -121,6 +126,8 @@ impl Server {
                 chosen.entry(name.clone()).or_default();
             }
         }
+        // What is another shard's is left as it is, ledger and all.
+        chosen.retain(|name, _| self.shard_of(name) == shelf.context.shard);
         self.streams.retain(|name, _| chosen.contains_key(name));
         let (generation, clusters, is_suspended) =
             (self.route.meta.generation, Arc::new(spec.clusters.clone()), spec.suspend);
@@ -151,7 +158,8 @@ impl Server {
     fn chosen(&self) -> BTreeMap<Arc<str>, Option<Cluster>> {
         let (members, clusters) = (&self.services.members, &self.route.spec.clusters);
         let (view, local) = (members.all.view(), &members.settings.local_name);
-        let selected = view.iter().filter(|it| clusters.has_member(&Labels::new(&it.meta.labels)));
+        let own = view.iter().filter(|it| self.services.shelf.context.shard.has(&it.meta));
+        let selected = own.filter(|it| clusters.has_member(&Labels::new(&it.meta.labels)));
         let mut chosen: BTreeMap<Arc<str>, _> = selected
             .map(|member| {
                 let runtime_id = member.spec.runtime_id.clone().unwrap_or_else(|| member.meta.name.clone());
@@ -162,6 +170,24 @@ impl Server {
             chosen.insert(local.clone(), Some(Cluster { link: members.local.clone(), runtime_id: local.to_string() }));
         }
         chosen
+    }
+
+    /// The local cluster, and a member that is gone, are the unnamed shard's.
+    fn shard_of(&self, cluster: &str) -> Shard {
+        let members = &self.services.members;
+        let member = members.all.get(cluster).filter(|_| *cluster != *members.settings.local_name);
+        member.map(|it| Shard::of(&it.meta)).unwrap_or_default()
+    }
+
+    fn shards(&self) -> Shards {
+        let (clusters, members) = (&self.route.spec.clusters, &self.services.members.all);
+        let mut busy: BTreeSet<Shard> = self.heads.borrow().keys().map(|cluster| self.shard_of(cluster)).collect();
+        let view = members.view();
+        busy.extend(
+            view.iter().filter(|it| clusters.has_member(&Labels::new(&it.meta.labels))).map(|it| Shard::of(&it.meta)),
+        );
+        busy.extend(clusters.has_local().then(Shard::default));
+        Shards::new(self.services.shelf.context.shard.clone(), busy)
     }
 
     fn start(&self, cluster: Arc<str>, orders: Orders) -> Running {
@@ -207,8 +233,8 @@ impl Server {
                 () = self.services.shelf.context.stop.wait() => return false,
                 () = self.reports.notified(), if !self.publisher.is_touched() => self.publisher.touch(),
                 () = sleep_until(self.publisher.due_at()) => {
-                    let standing = self.standing();
-                    self.publisher.publish(&self.services.shelf, &self.route, &standing).await;
+                    let (standing, shards) = (self.standing(), self.shards());
+                    self.publisher.publish(&self.services.shelf, &self.route, &standing, &shards).await;
                 }
             }
         }

@@ -7,7 +7,7 @@ use pawl_api::{
 };
 use pawl_runtime::{outbound, text::one_line};
 
-use crate::{Route, endpoint_url, stream::Report};
+use crate::{Route, endpoint_url, shards::Shards, stream::Report};
 
 /// How a route stands.
 #[derive(Clone, Debug, PartialEq)]
@@ -61,17 +61,19 @@ impl Standing {
         }
     }
 
-    pub(crate) fn status(&self, route: &Route, now: Timestamp) -> EventRouteStatus {
-        let (earlier, generation) = (&route.status.conditions, route.meta.generation);
+    pub(crate) fn status(&self, route: &Route, shards: &Shards, now: Timestamp) -> EventRouteStatus {
+        let (earlier, generation) = (shards.own_conditions(&route.status), route.meta.generation);
         let mut conditions = self.readiness().conditions(earlier, generation, now);
         conditions.0.push(self.watching().condition(WATCHING, earlier, generation, now));
         conditions.0.push(self.delivering.condition(DELIVERING, earlier, generation, now));
-        EventRouteStatus {
+        let own = EventRouteStatus {
             observed_generation: generation,
             endpoint: endpoint_url(&route.spec.destination).map(|url| outbound::shown(&url)).unwrap_or_default(),
             pending: self.pending.try_into().unwrap_or(i64::MAX),
             oldest_pending_time: self.oldest.and_then(|it| Timestamp::from_second(it).ok()).map(|it| it.to_string()),
             conditions,
-        }
+            shards: Vec::new(),
+        };
+        shards.merge(own, &route.status, now)
     }
 }

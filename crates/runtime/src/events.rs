@@ -87,6 +87,7 @@ impl Recorder {
         notice.message = one_line(&notice.message, 1024);
         let (Subject { resource, namespace, name, .. }, Notice { reason, message, .. }) = (&subject, &notice);
         if notice.warning {
+            self.0.kube.metrics.count_warning(reason);
             tracing::warn!(kind = %resource.kind, namespace, name, reason, "{message}");
         } else {
             tracing::info!(kind = %resource.kind, namespace, name, reason, "{message}");

@@ -1,5 +1,6 @@
 //! What Pawl's controllers share: the API client, watches, the server's clock, Events, the key and member clusters.
 
+pub mod backlog;
 pub mod backoff;
 pub mod client;
 pub mod clock;
@@ -21,6 +22,7 @@ pub mod object;
 pub mod outbound;
 pub mod resource;
 pub mod secrets;
+pub mod shard;
 pub mod status;
 pub mod task;
 pub mod text;
@@ -40,4 +42,15 @@ pub struct Context {
     pub dry_run: bool,
     /// Asks the controller to finish the writes under way and return.
     pub stop: task::Latch,
+    /// Until it is set this is a standby: it keeps its caches current, and acts on nothing.
+    pub leading: task::Latch,
+    /// The part of the work that is this operator's.
+    pub shard: shard::Shard,
+}
+
+impl Context {
+    /// A controller's backlog, which the metrics show from now on.
+    pub fn backlog(&self, controller: &'static str) -> backlog::Backlog {
+        self.kube.metrics.backlog(controller)
+    }
 }

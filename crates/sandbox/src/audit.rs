@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{BufRead, BufReader},
+    io::{BufRead, BufReader, Seek, SeekFrom},
     path::Path,
 };
 
@@ -22,6 +22,8 @@ pub struct Request {
     pub name: String,
     /// The HTTP status of the reply.
     pub code: u64,
+    /// Whether RBAC refused it.
+    pub is_forbidden: bool,
     /// The User-Agent header.
     pub user_agent: String,
 }
@@ -33,10 +35,13 @@ impl Request {
     }
 }
 
-pub(crate) fn requests(log: &Path, user: &str) -> Result<Vec<Request>> {
+/// It reads the log from byte `start` on.
+pub(crate) fn requests(log: &Path, start: u64, user: &str) -> Result<Vec<Request>> {
     let user = format!(r#""username":"{user}""#);
     let mut requests = Vec::new();
-    for line in BufReader::new(File::open(log)?).lines() {
+    let mut file = File::open(log)?;
+    file.seek(SeekFrom::Start(start))?;
+    for line in BufReader::new(file).lines() {
         let line = line?;
         // The last line may be half written.
         let Some(entry) = line.contains(&user).then(|| serde_json::from_str::<Value>(&line).ok()).flatten() else {
@@ -54,6 +59,7 @@ pub(crate) fn requests(log: &Path, user: &str) -> Result<Vec<Request>> {
             namespace: text("/objectRef/namespace"),
             name: text("/objectRef/name"),
             code: entry.pointer("/responseStatus/code").and_then(Value::as_u64).unwrap_or_default(),
+            is_forbidden: text("/annotations/authorization.k8s.io~1decision") == "forbid",
             user_agent: text("/userAgent"),
         });
     }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use k8s_openapi::api::{
     authentication::v1::TokenRequest, authorization::v1::SubjectAccessReview, core::v1::ServiceAccount,
 };
-use kube::{Api, api::PostParams};
+use kube::{Api, Client, api::PostParams};
 use serde_json::{Value, json};
 
 use crate::{Sandbox, credentials, eventually, objects};
@@ -18,7 +18,10 @@ pub struct Identity {
     pub user: String,
     /// A kubeconfig with its token.
     pub kubeconfig: PathBuf,
-    pub(crate) token: String,
+    /// Its bearer token.
+    pub token: String,
+    /// The size of the audit log before it had a token.
+    pub(crate) audit_start: u64,
     name: String,
 }
 
@@ -33,17 +36,28 @@ pub struct Grant<'a> {
 impl Sandbox {
     /// Makes a ServiceAccount with no rights.
     pub async fn identity(&self, name: &str) -> Result<Identity> {
-        let client = self.client().await?;
         let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name}});
-        objects::apply(&client, "default", &account).await?;
+        objects::apply(&self.client().await?, "default", &account).await?;
+        self.identity_of("default", name).await
+    }
+
+    /// The identity of a ServiceAccount that exists.
+    pub async fn identity_of(&self, namespace: &str, name: &str) -> Result<Identity> {
+        let (client, audit_start) = (self.client().await?, std::fs::metadata(self.control_plane.audit_log())?.len());
         let request = json!({"spec": {"audiences": [], "expirationSeconds": 86_400}});
-        let granted: TokenRequest = Api::<ServiceAccount>::namespaced(client, "default")
+        let granted: TokenRequest = Api::<ServiceAccount>::namespaced(client, namespace)
             .create_subresource("token", name, &PostParams::default(), &request)
             .await?;
         let token = granted.status.map(|status| status.token).context("the API server issued no token")?;
-        let kubeconfig = self.file(&format!("{name}.kubeconfig"));
+        let kubeconfig = self.file(&format!("{namespace}.{name}.kubeconfig"));
         credentials::write_kubeconfig(&kubeconfig, self.dir(), &self.control_plane.url(), &token)?;
-        Ok(Identity { user: format!("system:serviceaccount:default:{name}"), kubeconfig, token, name: name.to_owned() })
+        Ok(Identity {
+            user: format!("system:serviceaccount:{namespace}:{name}"),
+            kubeconfig,
+            token,
+            audit_start,
+            name: name.to_owned(),
+        })
     }
 
     /// Sets the rights of `identity` in one scope, replacing earlier ones there, and waits until they apply.
@@ -63,22 +77,30 @@ impl Sandbox {
         objects::apply(&client, namespace, &role).await?;
         objects::apply(&client, namespace, &binding).await?;
 
-        // The authorizer learns of both by watch. Once one rule applies, all do.
-        let first = |field: &str| grant.rules.pointer(&format!("/0/{field}/0"));
-        let review: SubjectAccessReview = serde_json::from_value(json!({"spec": {
-            "user": identity.user,
-            "resourceAttributes": {
-                "namespace": namespace,
-                "group": first("apiGroups"),
-                "resource": first("resources"),
-                "name": first("resourceNames"),
-                "verb": first("verbs"),
-            },
-        }}))?;
-        let reviews: Api<SubjectAccessReview> = Api::all(client);
-        eventually("the new rights apply", async || {
-            Ok(reviews.create(&PostParams::default(), &review).await?.status.filter(|status| status.allowed).map(drop))
-        })
-        .await
+        // The authorizer learns of both by watch. Once a new rule applies, all do.
+        let rules = grant.rules.as_array().map(Vec::as_slice).unwrap_or_default();
+        for rule in rules.first().into_iter().chain(rules.last()) {
+            applies(&client, identity, namespace, rule).await?;
+        }
+        Ok(())
     }
+}
+
+async fn applies(client: &Client, identity: &Identity, namespace: &str, rule: &Value) -> Result<()> {
+    let first = |field: &str| rule.pointer(&format!("/{field}/0"));
+    let review: SubjectAccessReview = serde_json::from_value(json!({"spec": {
+        "user": identity.user,
+        "resourceAttributes": {
+            "namespace": namespace,
+            "group": first("apiGroups"),
+            "resource": first("resources"),
+            "name": first("resourceNames"),
+            "verb": first("verbs"),
+        },
+    }}))?;
+    let reviews: Api<SubjectAccessReview> = Api::all(client.clone());
+    eventually("the new rights apply", async || {
+        Ok(reviews.create(&PostParams::default(), &review).await?.status.filter(|status| status.allowed).map(drop))
+    })
+    .await
 }

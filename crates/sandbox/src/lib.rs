@@ -76,6 +76,11 @@ impl Sandbox {
         self.control_plane.kubeconfig()
     }
 
+    /// The API server's URL, and its certificate authority in PEM.
+    pub fn api_server(&self) -> Result<(String, String)> {
+        Ok((self.control_plane.url(), std::fs::read_to_string(self.file(credentials::CA_CERT))?))
+    }
+
     /// A new administrator's client, tied to the calling runtime.
     pub async fn client(&self) -> Result<Client> {
         client_for(self.kubeconfig()).await
@@ -110,7 +115,7 @@ impl Sandbox {
 
     /// Every request that `identity` has made, from the API server's audit log.
     pub fn requests(&self, identity: &Identity) -> Result<Vec<Request>> {
-        audit::requests(&self.control_plane.audit_log(), &identity.user)
+        audit::requests(&self.control_plane.audit_log(), identity.audit_start, &identity.user)
     }
 
     fn file(&self, name: &str) -> PathBuf {

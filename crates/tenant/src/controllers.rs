@@ -1,8 +1,10 @@
 //! Starts the watches that both controllers use, and runs those that are enabled.
 
+use std::sync::Arc;
+
 use pawl_runtime::{Context, members::Members, mirror::Mirror, outbound::Outbound, resource::Query, task::Latch};
 
-use crate::{Class, Metrics, Namespaces, Tenant, guard, onboarding, storage};
+use crate::{Class, Metrics, Namespaces, Tenant, guard, observer, onboarding, storage};
 
 /// The tenant controller, the storage controller, or both.
 pub struct Controllers {
@@ -38,6 +40,11 @@ impl Common {
         }
     }
 
+    /// The Tenants of this shard. Every shard sees all, because a class is in use if any Tenant has it.
+    pub(crate) fn own_tenants(&self) -> Vec<Arc<Tenant>> {
+        self.tenants.view().iter().filter(|it| self.context.shard.has(&it.meta)).cloned().collect()
+    }
+
     pub(crate) fn is_listed(&self) -> bool {
         self.tenants.view().is_listed && self.classes.view().is_listed
     }
@@ -49,8 +56,11 @@ impl Controllers {
         let Self { context, namespaces, runs_tenant, storage, metrics, ready } = self;
         let tenants = Mirror::start(&context.kube, Query::new(Tenant::RESOURCE, "").optional(), Tenant::parse);
         let classes = Mirror::start(&context.kube, Query::new(Class::RESOURCE, "").optional(), Class::parse);
-        let (stop, common) = (context.stop.clone(), Common { context, namespaces, metrics, tenants, classes });
-        let guard = guard::run(common.clone(), storage.as_ref().map(|(members, _)| members.all.clone()), ready);
+        let Context { stop, leading, .. } = context.clone();
+        let common = Common { context, namespaces, metrics, tenants, classes };
+        let members = storage.as_ref().map(|(members, _)| members.all.clone());
+        let observer = observer::run(common.clone(), runs_tenant, storage.is_some(), ready);
+        let guard = guard::run(common.clone(), members);
         let onboarding = async {
             if runs_tenant {
                 onboarding::run(common.clone()).await;
@@ -62,7 +72,8 @@ impl Controllers {
             }
         };
         tokio::select! {
-            _ = async { tokio::join!(guard, onboarding, storage) } => {}
+            () = observer => {}
+            _ = async { leading.wait().await; tokio::join!(guard, onboarding, storage) } => {}
             () = stop.wait() => {}
         }
     }

@@ -13,7 +13,6 @@ use pawl_runtime::{
     members::Member,
     mirror::{self, Mirror},
     status,
-    task::Latch,
 };
 
 use crate::{Class, Tenant, class, controllers::Common};
@@ -21,13 +20,9 @@ use crate::{Class, Tenant, class, controllers::Common};
 /// Lets the watches bring the writes that were just made, and a burst of Tenants cost few.
 const BETWEEN_PASSES: Duration = Duration::from_millis(100);
 
-pub(crate) async fn run(mut common: Common, mut members: Option<Mirror<Member>>, ready: Latch) {
+pub(crate) async fn run(mut common: Common, mut members: Option<Mirror<Member>>) {
     let mut backoff = Backoff::default();
     loop {
-        common.metrics.show(&common.tenants.view());
-        if common.tenants.view().is_answered() && common.classes.view().is_answered() {
-            ready.set();
-        }
         let mut has_failed = false;
         for (path, patch) in plan(&common, members.as_ref()).iter().filter(|_| !common.context.dry_run) {
             let Err(error) = common.context.kube.patch(path, patch).await else { continue };

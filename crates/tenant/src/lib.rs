@@ -9,6 +9,7 @@ mod crew;
 mod guard;
 mod handle;
 mod metrics;
+mod observer;
 mod onboarding;
 mod provisioner;
 mod storage;

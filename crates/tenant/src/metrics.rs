@@ -1,10 +1,12 @@
 //! The metrics of tenants and their storage jobs.
 
+use std::sync::Arc;
+
 use pawl_api::{
     condition::READY,
     tenant::{Action, AttemptState},
 };
-use pawl_runtime::{metrics::Labelled, mirror::View};
+use pawl_runtime::metrics::Labelled;
 use prometheus_client::{
     metrics::{counter::Counter, family::Family, gauge::Gauge},
     registry::Registry,
@@ -25,6 +27,14 @@ impl Metrics {
     pub fn register(registry: &mut Registry) -> Self {
         let metrics = Self::default();
         let Self { tenants, jobs, failed_calls } = metrics.clone();
+        // A series that starts at zero lets `increase` see its first step.
+        for action in
+            [Action::CreateBackend, Action::CreateClusterStorage, Action::DeleteClusterStorage, Action::DeleteBackend]
+        {
+            ["failed", "lost"]
+                .iter()
+                .for_each(|state| drop(jobs.get_or_create(&[("action", action.name()), ("state", state)])));
+        }
         registry.register("pawl_tenants", "Tenants", tenants);
         registry.register("pawl_storage_jobs", "Storage jobs that have come to a state", jobs);
         registry.register(
@@ -35,7 +45,7 @@ impl Metrics {
         metrics
     }
 
-    pub(crate) fn show(&self, tenants: &View<Tenant>) {
+    pub(crate) fn show(&self, tenants: &[Arc<Tenant>]) {
         let state = |tenant: &Tenant| match tenant.status.conditions.get(READY) {
             _ if tenant.is_deleting() => "deleting",
             Some(ready) if ready.holds() => "ready",

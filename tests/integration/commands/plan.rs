@@ -148,7 +148,7 @@ async fn status_puts_problems_first_and_a_viewer_is_told_what_could_not_be_seen(
 
     scene.delete("stuck").await;
     let viewer = scene.sandbox.identity(&unique("viewer")).await.unwrap();
-    let rules = rules(&[("apps", &["*"], &["get", "list"]), ("", &["pods", "configmaps"], &["get", "list"])], &[]);
+    let rules = json!([rule("apps", &["*"], &["get", "list"]), rule("", &["pods", "configmaps"], &["get", "list"])]);
     scene.sandbox.grant(&viewer, pawl_sandbox::Grant { namespace: Some(&scene.namespace), rules }).await.unwrap();
     let (code, said) =
         pawl(Some(&viewer.kubeconfig), &["plan", "-n", &scene.namespace, "--operator-namespace", &scene.home], b"")

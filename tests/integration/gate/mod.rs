@@ -17,30 +17,15 @@ use crate::{exclusive::Exclusive, scene::*};
 const GATE: &str = "RestartGate/gate";
 const LABEL: &str = "example.com/gate";
 
-/// The rights that docs/running.md lists for gates, less those on the resources in `without`.
-fn gate_rules(without: &[&str]) -> Value {
-    let (read, restart): (&[_], &[_]) = (&["list", "watch"], &["list", "watch", "patch"]);
-    rules(
-        &[
-            ("pawl.dev", &["restartgates"], &["get", "list", "watch"]),
-            ("pawl.dev", &["restartgates/status"], &["patch"]),
-            ("", &["pods", "namespaces"], read),
-            ("", &["pods/eviction", "events"], &["create"]),
-            ("apps", &["replicasets"], read),
-            ("apps", &["deployments", "statefulsets", "daemonsets"], restart),
-            ("argoproj.io", &["rollouts"], restart),
-            ("postgresql.cnpg.io", &["clusters"], restart),
-            ("apiextensions.k8s.io", &["customresourcedefinitions"], read),
-            ("apiregistration.k8s.io", &["apiservices"], read),
-            // What these tests wait for.
-            ("", &["configmaps", "secrets"], read),
-            ("argoproj.io", &["applications"], read),
-        ],
-        without,
-    )
+/// The rights to what these tests wait for.
+fn dependencies() -> Vec<Value> {
+    vec![
+        rule("", &["configmaps", "secrets", "namespaces"], &["list", "watch"]),
+        rule("argoproj.io", &["applications"], &["list", "watch"]),
+    ]
 }
 
-struct Gated(Exclusive);
+pub struct Gated(Exclusive);
 
 impl Deref for Gated {
     type Target = Scene;
@@ -51,25 +36,24 @@ impl Deref for Gated {
 }
 
 impl Gated {
-    async fn new() -> Self {
+    pub async fn new() -> Self {
         let scene = Exclusive::new().await;
-        scene
-            .grant(Some(&scene.namespace), json!([{"apiGroups": [""], "resources": ["pods"], "verbs": ["list"]}]))
-            .await;
-        scene.grant(None, gate_rules(&[])).await;
+        scene.allow(Some(&scene.namespace), &[], &[]).await;
+        scene.allow(Some(&scene.home), &["common"], &[]).await;
+        scene.allow(None, &["gate"], &dependencies()).await;
         Self(scene)
     }
 
-    async fn start(&self) -> Operator {
+    pub async fn start(&self) -> Operator {
         self.unscoped_operator(&self.arguments()).await
     }
 
-    fn arguments(&self) -> [&str; 3] {
+    pub fn arguments(&self) -> [&str; 3] {
         ["--enable-gate-controller", "--operator-namespace", &self.home]
     }
 
     /// A workload whose pods the gate selects.
-    fn labelled(&self, kind: &str, name: &str, replicas: u32) -> Value {
+    pub fn labelled(&self, kind: &str, name: &str, replicas: u32) -> Value {
         let mut manifest = objects::workload(kind, name, &json!({}), &pod_using(&[]));
         if kind != "DaemonSet" {
             manifest["spec"]["replicas"] = replicas.into();
@@ -78,24 +62,24 @@ impl Gated {
     }
 
     /// Applies the gate `gate`, which selects this scene's pods unless `spec` says otherwise.
-    async fn set_gate(&self, mut spec: Value) {
+    pub async fn set_gate(&self, mut spec: Value) {
         spec.as_object_mut().unwrap().entry("podSelector").or_insert(json!({"matchLabels": {LABEL: self.namespace}}));
         objects::apply(&self.client, "", &objects::custom("RestartGate", "gate", &spec)).await.unwrap();
     }
 
-    async fn status(&self) -> Value {
+    pub async fn status(&self) -> Value {
         self.get(GATE).await["status"].take()
     }
 
     /// Waits until the gate's `Ready` has this reason, and returns its total, restarted, skipped and failed.
-    async fn ends(&self, reason: &str) -> [i64; 4] {
+    pub async fn ends(&self, reason: &str) -> [i64; 4] {
         self.ready_reason(GATE, reason).await;
         let status = self.status().await;
         ["total", "restarted", "skipped", "failed"].map(|field| status[field].as_i64().unwrap())
     }
 
     /// Waits until the status lists a workload in this state, and returns its reason.
-    async fn listed(&self, name: &str, state: &str) -> String {
+    pub async fn listed(&self, name: &str, state: &str) -> String {
         until_some(&format!("{name} is {state}"), async || {
             let status = self.status().await;
             let entry = status["workloads"].as_array()?.iter().find(|it| it["name"] == name && it["state"] == state)?;
@@ -105,7 +89,7 @@ impl Gated {
     }
 
     /// Returns once the operator has seen every earlier change to a gate, and has had the time to open one.
-    async fn quiesce_gates(&self) {
+    pub async fn quiesce_gates(&self) {
         let name = unique("sentinel");
         let sentinel = objects::custom("RestartGate", &name, &json!({"podSelector": {"matchLabels": {LABEL: name}}}));
         objects::apply(&self.client, "", &sentinel).await.unwrap();
@@ -113,7 +97,7 @@ impl Gated {
     }
 
     /// The names of the pods that were evicted, one for each eviction that was granted.
-    fn evicted(&self) -> Vec<String> {
+    pub fn evicted(&self) -> Vec<String> {
         self.requests()
             .into_iter()
             .filter(|it| it.resource == "pods/eviction" && it.code == 201)

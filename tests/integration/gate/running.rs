@@ -43,8 +43,8 @@ async fn a_refused_or_endless_restart_fails_alone_and_a_retry_resumes_only_that(
         scene.deploy(scene.labelled("Deployment", name, 1)).await;
     }
     let held = scene.hold_pods("stuck").await;
-    let mut rules = gate_rules(&["deployments"]);
-    rules.as_array_mut().unwrap().extend([
+    let mut rules = shipped(&["gate"], &["deployments"]);
+    rules.extend([
         json!({"apiGroups": ["apps"], "resources": ["deployments"], "verbs": ["list", "watch"]}),
         json!({"apiGroups": ["apps"], "resources": ["deployments"], "resourceNames": ["fine", "stuck"], "verbs": ["patch"]}),
     ]);
@@ -57,7 +57,7 @@ async fn a_refused_or_endless_restart_fails_alone_and_a_retry_resumes_only_that(
     assert!(scene.listed("stuck", "Failed").await.contains("workloadTimeout"));
     let opened = scene.status().await["openedAt"].take();
 
-    scene.grant(None, gate_rules(&[])).await;
+    scene.allow(None, &["gate"], &[]).await;
     scene.release_pods(&held).await;
     scene.quiesce_gates().await;
     assert_eq!(scene.stamp("refused").await, None, "a failed gate waits for its retry");

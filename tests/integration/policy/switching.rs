@@ -134,7 +134,7 @@ async fn two_operators_switch_and_reload_once_between_them() {
 async fn a_governed_workload_is_left_alone_while_policies_cannot_be_seen() {
     let scene = Scene::new().await;
     drop(scene.governed(plain_web(), hot(both())).await);
-    scene.grant(Some(&scene.namespace), reload_rules(&["reloadpolicies"])).await;
+    scene.grant(Some(&scene.namespace), shipped(&["reload"], &["reloadpolicies"])).await;
     let patches = scene.patches("web");
     scene.quiesce(&scene.operator(&[]).await).await;
     assert_eq!(scene.patches("web"), patches);

@@ -133,12 +133,12 @@ async fn a_source_that_is_no_longer_ignored_is_adopted() {
 async fn a_change_is_seen_even_before_the_first_receipt_can_be_written() {
     let scene = Scene::new().await;
     scene.pair("web").await;
-    let mut rules = reload_rules(&[]);
-    rules[1]["verbs"] = json!(["list", "watch"]);
+    let mut rules = shipped(&["reload"], &["deployments"]);
+    rules.push(rule("apps", &["deployments"], &["list", "watch"]));
     scene.grant(Some(&scene.namespace), rules).await;
     let _operator = scene.operator(&[]).await;
     scene.event("web", "ReloadFail").await;
     scene.set("web", "2").await;
-    scene.grant(Some(&scene.namespace), reload_rules(&[])).await;
+    scene.allow(Some(&scene.namespace), &["reload"], &[]).await;
     scene.runs_on("web", "web", "2").await;
 }

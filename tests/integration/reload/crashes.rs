@@ -88,14 +88,14 @@ async fn an_operator_that_wakes_with_an_old_view_repeats_nothing() {
 async fn an_event_that_was_not_written_is_written_by_the_next_operator() {
     let scene = Scene::new().await;
     scene.pair("web").await;
-    scene.grant(Some(&scene.namespace), reload_rules(&["events"])).await;
+    scene.grant(Some(&scene.namespace), shipped(&["reload"], &["events"])).await;
     let operator = scene.operator(&[]).await;
     scene.set("web", "2").await;
     scene.runs_on("web", "web", "2").await;
     logged(&operator, "cannot write Events").await;
     drop(operator);
 
-    scene.grant(Some(&scene.namespace), reload_rules(&[])).await;
+    scene.allow(Some(&scene.namespace), &["reload"], &[]).await;
     let _operator = scene.operator(&[]).await;
     assert!(scene.event("web", "Reloaded").await.contains("'web' of type 'SECRET'"));
     assert_eq!(scene.rollouts("web").await, 1);
@@ -108,9 +108,9 @@ async fn it_outlives_a_restart_of_the_api_server_and_an_expired_watch() {
         scene.pair(name).await;
     }
     // Cluster-wide and with every default, so the operator's namespace is made too.
-    let mut rules = reload_rules(&[]);
+    let mut rules = shipped(&["reload"], &[]);
     let create = json!({"apiGroups": [""], "resources": ["namespaces", "secrets"], "verbs": ["create"]});
-    rules.as_array_mut().unwrap().push(create);
+    rules.push(create);
     scene.grant(None, rules).await;
     let mut operator = scene.unscoped_operator(&[]).await;
     scene.kubectl(&["get", "secret", "pawl-key", "-n", "pawl-system"], &json!(null));

@@ -48,7 +48,7 @@ async fn a_forbidden_kind_or_namespace_is_reported_once_and_stalls_only_itself()
     scene.apply(config_map("settings", &[("key", "1")])).await;
     scene.annotate("web", "configmap.reloader.stakater.com/reload", Some("settings")).await;
     drop(scene.operator(&[]).await);
-    scene.grant(Some(&scene.namespace), reload_rules(&["configmaps", "statefulsets", "pods"])).await;
+    scene.grant(Some(&scene.namespace), shipped(&["reload"], &["configmaps", "statefulsets", "pods"])).await;
     let operator = scene.operator(&["--namespaces", "kube-public"]).await;
 
     scene.set("web", "2").await;
@@ -67,7 +67,7 @@ async fn a_forbidden_kind_or_namespace_is_reported_once_and_stalls_only_itself()
 
     // What changed in the dark is caught up on once the right is granted.
     scene.apply(config_map("settings", &[("key", "2")])).await;
-    scene.grant(Some(&scene.namespace), reload_rules(&[])).await;
+    scene.allow(Some(&scene.namespace), &["reload"], &[]).await;
     until("it restarts again", async || scene.rollouts("web").await == 2).await;
     until("the watches work", async || operator.metric("pawl_watches_failing").await.unwrap() == 10.0).await;
 }
@@ -94,8 +94,8 @@ async fn a_refused_patch_is_reported_once_and_retried() {
     scene.pair("locked").await;
     scene.pair("open").await;
     let operator = scene.operator(&[]).await;
-    let mut rules = reload_rules(&["deployments"]);
-    rules.as_array_mut().unwrap().extend([
+    let mut rules = shipped(&["reload"], &["deployments"]);
+    rules.extend([
         json!({"apiGroups": ["apps"], "resources": ["deployments"], "verbs": ["list", "watch"]}),
         json!({"apiGroups": ["apps"], "resources": ["deployments"], "resourceNames": ["open"], "verbs": ["patch"]}),
     ]);
@@ -106,7 +106,7 @@ async fn a_refused_patch_is_reported_once_and_retried() {
     assert!(scene.event("locked", "ReloadFail").await.contains("forbidden"));
     until("it retries", async || scene.requests().iter().filter(|it| it.code == 403).count() >= 3).await;
 
-    scene.grant(Some(&scene.namespace), reload_rules(&[])).await;
+    scene.allow(Some(&scene.namespace), &["reload"], &[]).await;
     scene.runs_on("locked", "locked", "2").await;
     scene.quiesce(&operator).await;
     assert_eq!(scene.reasons("locked").await, ["ReloadFail", "Reloaded"]);

@@ -42,10 +42,10 @@ async fn a_rollout_gets_a_stamp_or_restart_at_and_workload_ref_is_followed() {
     drop(operator);
     scene.set("db", "2").await;
     // While it cannot see the Rollouts, it must keep the receipt that one of them has on its Deployment.
-    scene.grant(Some(&scene.namespace), reload_rules(&["rollouts"])).await;
+    scene.grant(Some(&scene.namespace), shipped(&["reload"], &["rollouts"])).await;
     scene.quiesce(&scene.operator(&["--is-Argo-Rollouts=true"]).await).await;
     assert!(scene.receipt("lent").await.is_some());
-    scene.grant(Some(&scene.namespace), reload_rules(&[])).await;
+    scene.allow(Some(&scene.namespace), &["reload"], &[]).await;
     let operator = scene.operator(&["--is-Argo-Rollouts=true"]).await;
     for (name, is_stamped, has_restart_at) in [
         ("Rollout/canary", true, false),

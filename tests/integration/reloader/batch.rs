@@ -139,8 +139,8 @@ async fn a_job_that_cannot_be_created_again_waits_in_its_secret() {
     let (scene, name) = (Scene::new().await, "Job/migrate");
     scene.set("db", "1").await;
     scene.apply(job("migrate", &json!({AUTO: "true"}))).await;
-    let mut granted = reload_rules(&["jobs"]);
-    granted.as_array_mut().unwrap().insert(
+    let mut granted = shipped(&["reload"], &["jobs"]);
+    granted.insert(
         0,
         json!({"apiGroups": ["batch"], "resources": ["jobs"], "verbs": ["get", "list", "watch", "patch", "delete"]}),
     );
@@ -149,7 +149,7 @@ async fn a_job_that_cannot_be_created_again_waits_in_its_secret() {
     scene.set("db", "2").await;
     assert!(scene.event(name, "ReloadFail").await.contains("create the Job again"));
     assert!(!scene.exists(name).await && !scene.saved_jobs().is_empty());
-    scene.grant(Some(&scene.namespace), reload_rules(&[])).await;
+    scene.allow(Some(&scene.namespace), &["reload"], &[]).await;
     until("it is back", async || scene.exists(name).await).await;
 }
 

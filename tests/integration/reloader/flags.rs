@@ -129,18 +129,7 @@ async fn auto_reload_all_other_keys_and_a_source_selector_decide_what_is_followe
 #[tokio::test]
 async fn a_namespace_selector_follows_labels_and_an_ignored_namespace_is_never_touched() {
     let (scene, ignored, team) = (Scene::new().await, Scene::new().await, unique("team"));
-    scene
-        .grant(
-            None,
-            reload_rules(&[])
-                .as_array()
-                .unwrap()
-                .iter()
-                .cloned()
-                .chain([json!({"apiGroups": [""], "resources": ["namespaces"], "verbs": ["list", "watch"]})])
-                .collect(),
-        )
-        .await;
+    scene.allow(None, &["reload"], &[]).await;
     let label = async |scene: &Scene, value: Option<&str>| {
         scene.patch(&format!("Namespace/{}", scene.namespace), json!({"metadata": {"labels": {"team": value}}})).await
     };

@@ -3,7 +3,6 @@
 mod argo;
 mod batch;
 mod csi;
-mod election;
 mod flags;
 mod notifying;
 mod timing;

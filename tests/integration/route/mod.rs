@@ -23,14 +23,14 @@ const SIGNING_SECRETS: [&str; 2] =
     ["whsec_AQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQE=", "whsec_AgICAgICAgICAgICAgICAgICAgICAgICAgICAgICAgI="];
 
 /// A hub, a member on a second API server, and a receiver.
-struct Routed {
+pub struct Routed {
     hub: Exclusive,
-    edge: Scene,
+    pub edge: Scene,
     relay: Relay,
-    receiver: Receiver,
+    pub receiver: Receiver,
     /// The route's name, and the value of the label that it selects.
-    name: String,
-    route: String,
+    pub name: String,
+    pub route: String,
 }
 
 impl Deref for Routed {
@@ -42,8 +42,8 @@ impl Deref for Routed {
 }
 
 /// The least rights of a member's credential, as docs/events.md has them, for the kinds that these tests watch.
-fn member_rules() -> Value {
-    rules(&[("", &["configmaps", "secrets"], READ), ("example.com", &["*"], READ)], &[])
+fn member_rules() -> Vec<Value> {
+    vec![rule("", &["configmaps", "secrets"], READ), rule("example.com", &["*"], READ)]
 }
 
 /// Such as `updated a` or `deleted b (Unselected)`.
@@ -54,23 +54,10 @@ fn summary(delivery: &Delivery) -> String {
 }
 
 impl Routed {
-    /// The operator has the rights that docs/running.md lists for routes.
-    async fn new() -> Self {
+    pub async fn new() -> Self {
         let (hub, edge) = tokio::join!(Exclusive::new(), Scene::new());
-        let cluster_wide: &[(_, &[_], &[_])] = &[
-            ("pawl.dev", &["eventroutes", "memberclusters"], READ),
-            ("pawl.dev", &["eventroutes/status", "memberclusters/status"], &["patch"]),
-            ("pawl.dev", &["memberclusters"], &["create", "patch", "delete"]),
-            ("", &["events"], &["create"]),
-            ("", &["configmaps", "secrets"], READ),
-            ("example.com", &["*"], READ),
-        ];
-        hub.grant(None, rules(cluster_wide, &[])).await;
-        let at_home: &[(_, &[_], &[_])] = &[
-            ("", &["configmaps"], &["get", "create", "update", "patch", "delete", "list", "watch"]),
-            ("", &["secrets"], &["get", "create"]),
-        ];
-        hub.grant(Some(&hub.home), rules(at_home, &[])).await;
+        hub.allow(None, &["route", "members"], &member_rules()).await;
+        hub.allow(Some(&hub.home), &["ledgers", "common", "key"], &[]).await;
         edge.grant(None, member_rules()).await;
         let (relay, name) = (edge.sandbox.relay(&edge.identity).await.unwrap(), hub.namespace.clone());
         hub.set_own("edge", &[("value", &relay.kubeconfig)]).await;
@@ -78,24 +65,24 @@ impl Routed {
         Self { hub, edge, relay, receiver: Receiver::start().await.unwrap(), route: format!("EventRoute/{name}"), name }
     }
 
-    fn arguments<'a>(&'a self, more: &[&'a str]) -> Vec<&'a str> {
+    pub fn arguments<'a>(&'a self, more: &[&'a str]) -> Vec<&'a str> {
         [&["--enable-route-controller", "--operator-namespace", &self.home], more].concat()
     }
 
-    async fn start(&self, more: &[&str]) -> Operator {
+    pub async fn start(&self, more: &[&str]) -> Operator {
         self.unscoped_operator(&self.arguments(more)).await
     }
 
-    fn url(&self) -> String {
+    pub fn url(&self) -> String {
         self.receiver.server.url("/hook")
     }
 
-    fn reference(&self, secret: &str) -> Value {
+    pub fn reference(&self, secret: &str) -> Value {
         json!({"namespace": self.home, "name": secret})
     }
 
     /// The route, for the member's ConfigMaps unless `more` says otherwise.
-    fn manifest(&self, mut more: Value) -> Value {
+    pub fn manifest(&self, mut more: Value) -> Value {
         more.as_object_mut()
             .unwrap()
             .entry("clusters")
@@ -103,31 +90,31 @@ impl Routed {
         objects::route(&self.name, &self.url(), &more)
     }
 
-    async fn set_route(&self, more: Value) {
+    pub async fn set_route(&self, more: Value) {
         self.apply(self.manifest(more)).await;
     }
 
     /// Writes a selected ConfigMap in the member.
-    async fn put(&self, name: &str, value: &str) {
+    pub async fn put(&self, name: &str, value: &str) {
         self.edge.apply(with_label(config_map(name, &[("key", value)]), WATCHED_BY, &self.name)).await;
     }
 
-    async fn remove(&self, name: &str) {
+    pub async fn remove(&self, name: &str) {
         self.edge.delete(&format!("ConfigMap/{name}")).await;
     }
 
-    async fn unlabel(&self, name: &str) {
+    pub async fn unlabel(&self, name: &str) {
         self.edge.patch(&format!("ConfigMap/{name}"), json!({"metadata": {"labels": {WATCHED_BY: null}}})).await;
     }
 
     /// What the receiver has acted on, less sentinels.
-    fn taken(&self) -> Vec<Delivery> {
+    pub fn taken(&self) -> Vec<Delivery> {
         let is_wanted = |it: &Delivery| it.is_taken() && !it.text("/data/name").starts_with("sentinel-");
         self.receiver.deliveries().into_iter().filter(is_wanted).collect()
     }
 
     /// Waits until these are the events after the first `seen`, and counts them as seen. Only each object's are in order.
-    async fn expect(&self, seen: &mut usize, expected: &[&str]) {
+    pub async fn expect(&self, seen: &mut usize, expected: &[&str]) {
         let count = *seen + expected.len();
         let _ = pawl_sandbox::eventually("", async || Ok((self.taken().len() >= count).then_some(()))).await;
         let mut events: Vec<String> = self.taken()[*seen..].iter().map(summary).collect();
@@ -137,19 +124,19 @@ impl Routed {
     }
 
     /// Waits until the receiver has acted on this event.
-    async fn hears(&self, event: &str) {
+    pub async fn hears(&self, event: &str) {
         until(event, async || self.receiver.deliveries().iter().any(|it| it.is_taken() && summary(it) == event)).await;
     }
 
     /// The ConfigMaps of the route's ledgers.
-    async fn ledgers(&self) -> Vec<Value> {
+    pub async fn ledgers(&self) -> Vec<Value> {
         let selector = kube::api::ListParams::default().labels(&format!("pawl.dev/route={}", self.name));
         let ledgers = objects::api(&self.client, &self.home, "v1", "ConfigMap").unwrap().list(&selector).await.unwrap();
         ledgers.items.into_iter().map(|it| json!(it)).collect()
     }
 
     /// Waits until the stored ledgers have no event that is not accepted. They must be small enough to have no segment.
-    async fn all_recorded(&self) {
+    pub async fn all_recorded(&self) {
         until("the ledger has no mark", async || {
             self.ledgers().await.iter().all(|it| !it["data"]["rows"].as_str().unwrap().contains("]]]"))
         })
@@ -157,7 +144,7 @@ impl Routed {
     }
 
     /// Returns once every earlier change to the member's ConfigMaps has been sent. A watch keeps its order.
-    async fn quiesce_routes(&self) {
+    pub async fn quiesce_routes(&self) {
         self.ready_reason(&self.route, "Watching").await;
         for name in [unique("sentinel"), unique("sentinel")] {
             self.put(&name, "1").await;
@@ -167,7 +154,7 @@ impl Routed {
     }
 
     /// Waits until the receiver's view is the member's, and checks that each event is a repeat or follows from the last.
-    async fn converges(&self) {
+    pub async fn converges(&self) {
         let api = objects::api(&self.edge.client, &self.edge.namespace, "v1", "ConfigMap").unwrap();
         let selected = api.list(&kube::api::ListParams::default().labels(&format!("{WATCHED_BY}={}", self.name))).await;
         let truth: BTreeMap<_, _> =

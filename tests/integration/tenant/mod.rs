@@ -19,11 +19,11 @@ use crate::{exclusive::Exclusive, scene::*};
 
 const CLASS: &str = "TenantClass/default";
 const READ: &[&str] = &["list", "watch"];
-const SET_UP: [&str; 2] = ["createBackend vast-1", "createClusterStorage hub"];
-const TORN_DOWN: [&str; 2] = ["deleteClusterStorage hub", "deleteBackend vast-1"];
+pub const SET_UP: [&str; 2] = ["createBackend vast-1", "createClusterStorage hub"];
+pub const TORN_DOWN: [&str; 2] = ["deleteClusterStorage hub", "deleteBackend vast-1"];
 
 #[derive(Clone, Copy, PartialEq)]
-enum Provisioner {
+pub enum Provisioner {
     Aap,
     Job,
 }
@@ -47,12 +47,12 @@ macro_rules! with_each_provisioner {
 use with_each_provisioner;
 
 /// A hub with a class, whose storage namespace is the scene's own, and one Tenant's name.
-struct Hosted {
+pub struct Hosted {
     hub: Exclusive,
     playbooks: Playbooks,
-    aap: Aap,
-    name: String,
-    tenant: String,
+    pub aap: Aap,
+    pub name: String,
+    pub tenant: String,
     /// Each test has its own, because StorageClasses outlive it.
     prefix: String,
 }
@@ -66,29 +66,11 @@ impl Deref for Hosted {
 }
 
 impl Hosted {
-    /// The operator has the rights that docs/running.md lists for tenants: Secrets in the storage namespace alone.
-    async fn new(provisioner: Provisioner) -> Self {
+    pub async fn new(provisioner: Provisioner) -> Self {
         let hub = Exclusive::new().await;
-        let cluster_wide: &[(_, &[_], &[_])] = &[
-            ("pawl.dev", &["tenants", "tenantclasses", "memberclusters"], &["list", "watch", "patch"]),
-            ("pawl.dev", &["tenants/status", "tenantclasses/status", "memberclusters/status"], &["patch"]),
-            ("", &["namespaces"], &["get", "list", "watch", "create", "patch", "delete"]),
-            ("k8s.ovn.org", &["userdefinednetworks"], &["list", "watch", "create"]),
-            ("storage.k8s.io", &["storageclasses"], READ),
-            ("", &["persistentvolumes"], &["list"]),
-            ("", &["events"], &["create"]),
-        ];
-        hub.grant(None, rules(cluster_wide, &[])).await;
-        let in_storage: &[(_, &[_], &[_])] = &[
-            ("batch", &["jobs"], &["get", "list", "watch", "create", "patch"]),
-            ("", &["secrets"], &["get", "list", "watch", "create", "delete"]),
-        ];
-        hub.grant(Some(&hub.namespace), rules(in_storage, &[])).await;
-        hub.grant(
-            Some(&hub.home),
-            json!([{"apiGroups": [""], "resources": ["secrets"], "resourceNames": ["edge"], "verbs": READ}, {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get", "create", "patch"]}]),
-        )
-        .await;
+        hub.allow(None, &["tenants", "tenant", "storage", "members"], &[]).await;
+        hub.allow(Some(&hub.namespace), &["storage-namespace"], &[]).await;
+        hub.allow(Some(&hub.home), &["common"], &[]).await;
         hub.apply(objects::secret("aap", &[("token", &format!("{TOKEN}\n"))])).await;
 
         let (playbooks, name) = (Playbooks::new(hub.client.clone()), unique("acme"));
@@ -106,7 +88,7 @@ impl Hosted {
         Self { hub, playbooks, aap, tenant: format!("Tenant/{name}"), name, prefix }
     }
 
-    fn arguments<'a>(&'a self, controllers: &[&'a str]) -> Vec<&'a str> {
+    pub fn arguments<'a>(&'a self, controllers: &[&'a str]) -> Vec<&'a str> {
         let both = ["--enable-tenant-controller", "--enable-storage-controller"];
         let controllers = if controllers.is_empty() { &both } else { controllers };
         [
@@ -117,30 +99,30 @@ impl Hosted {
     }
 
     /// Runs both controllers, unless `controllers` names some.
-    async fn start(&self, controllers: &[&str]) -> Operator {
+    pub async fn start(&self, controllers: &[&str]) -> Operator {
         self.unscoped_operator(&self.arguments(controllers)).await
     }
 
-    async fn set_storage(&self, storage: Value) {
+    pub async fn set_storage(&self, storage: Value) {
         self.patch(CLASS, json!({"spec": {"storage": storage}})).await;
     }
 
-    async fn create(&self, name: &str) {
+    pub async fn create(&self, name: &str) {
         self.apply(json!({"apiVersion": "pawl.dev/v1alpha1", "kind": "Tenant", "metadata": {"name": name}})).await;
     }
 
     /// Creates the Tenant, and waits until it is settled.
-    async fn onboard(&self) {
+    pub async fn onboard(&self) {
         self.create(&self.name).await;
         self.settled().await;
     }
 
-    async fn status(&self) -> Value {
+    pub async fn status(&self) -> Value {
         self.get(&self.tenant).await["status"].take()
     }
 
     /// Waits until the Tenant is Ready, and no job of it is running.
-    async fn settled(&self) {
+    pub async fn settled(&self) {
         self.ready_reason(&self.tenant, "Ready").await;
         until("no job runs", async || {
             let status = self.status().await.to_string();
@@ -150,7 +132,7 @@ impl Hosted {
     }
 
     /// Waits until the Tenant's `Ready` has this reason, and `text` in its message.
-    async fn says(&self, reason: &str, text: &str) {
+    pub async fn says(&self, reason: &str, text: &str) {
         let said = pawl_sandbox::eventually(text, async || {
             let ready = objects::condition(&self.get(&self.tenant).await, "Ready");
             anyhow::ensure!(ready.as_ref().is_some_and(|it| it.1 == reason && it.2.contains(text)), "it is {ready:?}");
@@ -159,24 +141,24 @@ impl Hosted {
         said.await.unwrap();
     }
 
-    async fn gone(&self, object: &str) {
+    pub async fn gone(&self, object: &str) {
         if pawl_sandbox::eventually("", async || Ok((!self.exists(object).await).then_some(()))).await.is_err() {
             panic!("{object} stays, with {}", self.get(object).await["status"]);
         }
     }
 
     /// The playbooks that have started for the Tenant, such as `createBackend vast-1`.
-    fn runs(&self) -> Vec<String> {
+    pub fn runs(&self) -> Vec<String> {
         let runs = self.playbooks.runs().into_iter().filter(|run| self.is_for_it(run));
         runs.map(|run| format!("{} {}", run.action, run.target())).collect()
     }
 
-    fn is_for_it(&self, run: &Run) -> bool {
+    pub fn is_for_it(&self, run: &Run) -> bool {
         run.text("/osac_job_vars/resource/metadata/name").is_ok_and(|it| it == self.name)
     }
 
     /// Sets how the Tenant's runs of one action go. All others work.
-    fn script(&self, action: &'static str, conduct: Conduct) {
+    pub fn script(&self, action: &'static str, conduct: Conduct) {
         let name = self.name.clone();
         self.playbooks.script(move |run| {
             let is_meant =
@@ -186,7 +168,7 @@ impl Hosted {
     }
 
     /// Returns once the operator has had all the time that it needs to onboard a Tenant, and to tear one down.
-    async fn quiesce_tenants(&self) {
+    pub async fn quiesce_tenants(&self) {
         let name = unique("sentinel");
         self.create(&name).await;
         self.ready_reason(&format!("Tenant/{name}"), "Ready").await;
@@ -194,19 +176,19 @@ impl Hosted {
         self.gone(&format!("Tenant/{name}")).await;
     }
 
-    fn storage_class(&self, name: &str, tenant: &str, tier: &str) -> Value {
+    pub fn storage_class(&self, name: &str, tenant: &str, tier: &str) -> Value {
         let labels = json!({format!("{}/tenant", self.prefix): tenant, format!("{}/storage-tier", self.prefix): tier});
         let metadata = json!({"name": format!("{}-{name}", self.name), "labels": labels});
         json!({"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": metadata, "provisioner": "example.com/csi"})
     }
 
     /// Stage 1's evidence, with no backend's name.
-    fn hub_secret(&self) -> Value {
+    pub fn hub_secret(&self) -> Value {
         with_label(objects::secret("by-hand", &[]), &format!("{}/tenant", self.prefix), &self.name)
     }
 
     /// Each resolved class, as `CLUSTER TIER NAME`, with the Tenant's name cut from the front of that.
-    async fn resolved(&self) -> Vec<String> {
+    pub async fn resolved(&self) -> Vec<String> {
         let show = |it: &Value| {
             let [cluster, tier, name] = ["cluster", "tier", "name"].map(|field| it[field].as_str().unwrap());
             let shared = if it["shared"] == true { " (shared)" } else { "" };
@@ -216,13 +198,14 @@ impl Hosted {
     }
 
     /// Makes a second API server the member `edge`.
-    async fn add_member(&self, labels: Value, tenant: Option<&str>) -> Scene {
+    pub async fn add_member(&self, labels: Value, tenant: Option<&str>) -> Scene {
         let edge = Scene::new().await;
         edge.grant(
             None,
-            rules(&[("storage.k8s.io", &["storageclasses"], &["*"]), ("", &["persistentvolumes"], READ)], &[]),
+            vec![rule("storage.k8s.io", &["storageclasses"], &["*"]), rule("", &["persistentvolumes"], READ)],
         )
         .await;
+        self.allow(Some(&self.home), &["referenced-secrets", "common"], &[]).await;
         self.set_own("edge", &[("value", &std::fs::read_to_string(&edge.identity.kubeconfig).unwrap())]).await;
         let mut member = objects::member("edge", &self.home);
         (member["metadata"]["labels"], member["spec"]["tenant"]) = (labels, json!(tenant));
@@ -231,7 +214,7 @@ impl Hosted {
     }
 
     /// Runs `pawl tenant`, and returns whether it succeeded, and all that it printed.
-    async fn pawl(&self, arguments: &[&str]) -> (bool, String) {
+    pub async fn pawl(&self, arguments: &[&str]) -> (bool, String) {
         let (code, output) = self.run_pawl(&[&["tenant"], arguments].concat()).await;
         (code == 0, output)
     }

@@ -1,18 +1,21 @@
 //! The whole controller without its I/O: news goes in, commands come out.
 
+mod territory;
 mod workloads;
 
 use std::{
     collections::{BTreeMap, HashMap},
     sync::Arc,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use pawl_rollout::{EvictionState, Kind, Pod, ReplicaSet, WorkloadId};
-use pawl_runtime::{Error, client::Patch, clock::Now, events::Subject, key::Keyring, meta::Tag, watch::Change};
+use pawl_runtime::{
+    Error, client::Patch, clock::Now, events::Subject, key::Keyring, meta::Tag, shard::Coverage, watch::Change,
+};
+use territory::Territory;
 
 use crate::{
-    Settings,
     agenda::Agenda,
     consumer::Consumer,
     errand::Errand,
@@ -37,6 +40,10 @@ pub(crate) enum News {
     Rotation(Change<Option<Address>>),
     /// Of those that `--namespace-selector` selects.
     Namespace(Change<(Scope, Tag)>),
+    /// Whether one of the watches now shows a namespace that has come to this shard, or left it.
+    Shown(Scope, bool),
+    /// This instance is a standby no more.
+    Leading,
     Pod(Scope, Change<Pod>),
     ReplicaSet(Scope, Change<ReplicaSet>),
     Policy(Scope, Change<Box<PolicyObject>>),
@@ -61,6 +68,8 @@ pub(crate) enum Command {
     /// The same for its errand.
     SetErrand(Tag, Option<Errand>),
     Report(Kind, Subject, Report),
+    /// A restart or a hot reload was made, this long after it was due.
+    Reacted(Duration),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -79,20 +88,21 @@ pub(crate) struct Engine {
     jobs: HashMap<Tag, Tag>,
     errands: HashMap<Tag, Errand>,
     links: Links,
-    /// The namespaces that `--namespace-selector` selects, each with its uid.
-    selected: HashMap<Scope, Tag>,
-    /// The workloads of the others. Another operator may serve them, so even their receipts are left alone.
+    territory: Territory,
+    /// The workloads outside it. Another operator may serve them, so even their receipts are left alone.
     dormant: BTreeMap<WorkloadId, Consumer>,
     started: bool,
+    is_standby: bool,
     has_caught_up: bool,
     reads: usize,
     commands: Vec<Command>,
 }
 
 impl Engine {
-    pub(crate) fn new(world: World) -> Self {
+    /// One that reads what it would need to decide, and decides nothing until [`News::Leading`].
+    pub(crate) fn standby(world: World, coverage: Coverage) -> Self {
         let agenda = Agenda::new(world.settings.max_concurrent_rollouts);
-        let (trackers, by_uid, jobs, errands, links, selected, dormant, commands) = Default::default();
+        let (trackers, by_uid, jobs, errands, links, dormant, commands) = Default::default();
         Self {
             world,
             trackers,
@@ -101,9 +111,10 @@ impl Engine {
             jobs,
             errands,
             links,
-            selected,
+            territory: Territory::new(coverage),
             dormant,
             started: false,
+            is_standby: true,
             has_caught_up: false,
             reads: 0,
             commands,
@@ -113,11 +124,25 @@ impl Engine {
     /// Begins to decide. Call it once every watch has listed or failed: half a list would look like deletions.
     pub(crate) fn start(&mut self, now: Now) {
         self.started = true;
-        for (id, tracker) in &mut self.trackers {
+        for (id, tracker) in self.trackers.iter_mut().filter(|_| !self.is_standby) {
             // First, so that rollouts under way have their places before any new one asks.
             tracker.resume(&self.world, now);
-            self.agenda.record(id, tracker, None);
+            self.agenda.record(id, tracker, None, now.instant);
+            self.agenda.mark(id);
         }
+    }
+
+    pub(crate) fn is_standby(&self) -> bool {
+        self.is_standby
+    }
+
+    pub(crate) fn opted_in(&self) -> usize {
+        self.trackers.values().filter(|it| it.consumer.opts_in()).count()
+    }
+
+    /// How long the oldest change has been due. One that waits for a window or a pause period is not due yet.
+    pub(crate) fn longest_wait(&self, now: Now) -> Option<Duration> {
+        self.agenda.oldest_due().map(|since| now.instant.saturating_duration_since(since))
     }
 
     /// Whether all that can be done now has been done.
@@ -146,7 +171,18 @@ impl Engine {
                 self.wake_consumers(&address);
             }
             News::Rotation(_) => {}
-            News::Namespace(change) => self.take_namespace(change, now),
+            News::Namespace(change) => self.territory.select(change).iter().for_each(|it| self.reconsider(it, now)),
+            News::Shown(namespace, is_shown) => {
+                if self.territory.coverage.take(&namespace, is_shown) {
+                    self.reconsider(&namespace, now);
+                }
+            }
+            News::Leading => {
+                self.is_standby = false;
+                if self.started {
+                    self.start(now);
+                }
+            }
             News::Pod(scope, change) => {
                 let owners = self.world.pods.apply_pod(&scope, change);
                 self.wake_owners(owners);
@@ -201,7 +237,7 @@ impl Engine {
         }
         self.agenda.advance(now.instant);
         while let Some(id) = self.agenda.next() {
-            self.step(&id, now);
+            if self.is_standby { self.warm(&id) } else { self.step(&id, now) }
         }
         self.world.sources.retry(now.instant);
         while let Some(address) = (self.reads < MOST_READS).then(|| self.world.sources.start_read()).flatten() {
@@ -209,7 +245,7 @@ impl Engine {
             self.commands.push(Command::Read(address));
         }
         // Not before the first pass is over, or every start would write "Applying" and then take it back.
-        self.has_caught_up |= self.is_idle();
+        self.has_caught_up |= self.is_idle() && !self.is_standby;
         if self.has_caught_up && !self.world.dry_run {
             let settings = &self.world.settings;
             let governed = |namespace: &str| {
@@ -219,7 +255,7 @@ impl Engine {
                     is_applied: it.is_applied(),
                     obstacle: it.obstacle(),
                 });
-                is_served(settings, &self.selected, namespace).then(|| governed.collect())
+                self.territory.has(settings, namespace).then(|| governed.collect())
             };
             self.commands.extend(self.world.policies.writes(governed, now).into_iter().map(Command::WriteStatus));
         }
@@ -228,14 +264,23 @@ impl Engine {
 
     /// Returns the reports that are left, and starts nothing.
     pub(crate) fn finish(&mut self) -> Vec<Command> {
-        self.trackers.values_mut().for_each(|tracker| collect_reports(tracker, &mut self.commands));
+        let trackers = self.trackers.values_mut().filter(|_| !self.is_standby);
+        trackers.for_each(|tracker| collect_reports(tracker, &mut self.commands));
         std::mem::take(&mut self.commands)
+    }
+
+    fn warm(&mut self, id: &WorkloadId) {
+        for source in self.trackers.get(id).map(|it| it.unread(&self.world)).unwrap_or_default() {
+            self.world.sources.request((id.namespace.clone(), source));
+        }
     }
 
     fn step(&mut self, id: &WorkloadId, now: Now) {
         let Some(tracker) = self.trackers.get_mut(id) else { return };
         let step = tracker.step(&self.world, now, self.agenda.may_roll(id));
-        self.agenda.record(id, tracker, Some(&step));
+        let waited = self.agenda.due_since(id).map(|since| now.instant.saturating_duration_since(since));
+        self.commands.extend(tracker.has_reacted().then(|| Command::Reacted(waited.unwrap_or_default())));
+        self.agenda.record(id, tracker, Some(&step), now.instant);
         for source in step.reads {
             self.world.sources.request((id.namespace.clone(), source));
         }
@@ -298,10 +343,6 @@ impl Engine {
         let owners = owners.flat_map(|id| [id].into_iter().chain(self.links.partner(id)));
         owners.filter(|id| self.trackers.get(id).is_some_and(|it| it.minds_pods())).for_each(|id| self.agenda.mark(id));
     }
-}
-
-fn is_served(settings: &Settings, selected: &HashMap<Scope, Tag>, namespace: &str) -> bool {
-    settings.serves(namespace) && (!settings.selects_namespaces() || selected.contains_key(namespace))
 }
 
 fn in_scope<'a, T>(all: &'a BTreeMap<WorkloadId, T>, scope: &str) -> impl Iterator<Item = (&'a WorkloadId, &'a T)> {

@@ -9,7 +9,7 @@ use pawl_runtime::{
     watch::{Change, Via},
 };
 
-use super::{Command, Engine, Scope, in_scope, is_served};
+use super::{Command, Engine, Scope, in_scope};
 use crate::{
     consumer::Consumer,
     link::{self, Reference},
@@ -42,7 +42,7 @@ impl Engine {
         if is_needless {
             return;
         }
-        if !is_served(&self.world.settings, &self.selected, &id.namespace) {
+        if !self.territory.has(&self.world.settings, &id.namespace) {
             self.dormant.insert(id, consumer);
             return;
         }
@@ -50,7 +50,12 @@ impl Engine {
         if let Some(tracker) = self.trackers.get_mut(&id) {
             let uses_differ = link::unlinked(&tracker.consumer).references != consumer.references;
             let former = if uses_differ { tracker.sources() } else { Vec::new() };
-            tracker.observe(consumer, via, &self.world, now);
+            if self.is_standby {
+                // Only a tracker that steps keeps its memory true, and a new one needs none.
+                **tracker = Tracker::new(consumer, &self.world);
+            } else {
+                tracker.observe(consumer, via, &self.world, now);
+            }
             former.into_iter().for_each(|source| drop(self.wake_consumers(&(id.namespace.clone(), source))));
         } else {
             self.by_uid.insert(uid, id.clone());
@@ -98,24 +103,12 @@ impl Engine {
         }
     }
 
-    pub(super) fn take_namespace(&mut self, change: Change<(Scope, Tag)>, now: Now) {
-        let changed: Vec<Scope> = match change {
-            Change::Seen((name, uid), _) => {
-                self.selected.insert(name.clone(), uid).is_none().then_some(name).into_iter().collect()
-            }
-            Change::Deleted((name, _)) => self.selected.remove(&name).map(|_| name).into_iter().collect(),
-            Change::Listed(present) => {
-                self.selected.extract_if(|_, uid| !present.contains(uid)).map(|(name, _)| name).collect()
-            }
-            Change::Failed(_) | Change::Resumed => Vec::new(),
-        };
-        for namespace in changed {
-            let tracked = in_scope(&self.trackers, &namespace).map(|(_, tracker)| link::unlinked(&tracker.consumer));
-            let all: Vec<Consumer> =
-                tracked.chain(in_scope(&self.dormant, &namespace).map(|(_, it)| it)).cloned().collect();
-            all.iter().for_each(|consumer| self.remove(&consumer.workload.id, now));
-            all.into_iter().for_each(|consumer| self.see(Consumer { policy: None, ..consumer }, Via::Update, now));
-            self.world.policies.touch(&namespace);
-        }
+    /// Wakes the workloads of a namespace that has entered the territory, or lays them to rest.
+    pub(super) fn reconsider(&mut self, namespace: &Scope, now: Now) {
+        let tracked = in_scope(&self.trackers, namespace).map(|(_, tracker)| link::unlinked(&tracker.consumer));
+        let all: Vec<Consumer> = tracked.chain(in_scope(&self.dormant, namespace).map(|(_, it)| it)).cloned().collect();
+        all.iter().for_each(|consumer| self.remove(&consumer.workload.id, now));
+        all.into_iter().for_each(|consumer| self.see(Consumer { policy: None, ..consumer }, Via::Update, now));
+        self.world.policies.touch(namespace);
     }
 }

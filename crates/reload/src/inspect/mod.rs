@@ -173,7 +173,8 @@ impl<'a> Inspector<'a> {
         loop {
             while let Some(address) = (reads.len() < READS_AT_ONCE).then(|| self.world.sources.start_read()).flatten() {
                 let (kube, settings) = (self.kube.clone(), settings.clone());
-                reads.spawn(async move { (watches::read(&kube, &address, &settings).await, address) });
+                let listing = self.world.sources.listing(&address.0, &address.1).copied();
+                reads.spawn(async move { (watches::read_listed(&kube, &address, listing, &settings).await, address) });
             }
             let Some(Ok((content, address))) = reads.join_next().await else { return Ok(()) };
             match self.world.sources.finish_read(&address, content, Instant::now()) {

@@ -45,6 +45,10 @@ enum Op {
     Crash {
         instance: usize,
     },
+    /// An instance starts as a standby, and leads from now on.
+    Lead {
+        instance: usize,
+    },
     Deliver {
         instance: usize,
         stream: usize,
@@ -69,6 +73,7 @@ fn op() -> impl Strategy<Value = Op> {
         2 => Just(Op::Roll),
         3 => (0..3000_u64).prop_map(Op::Wait),
         1 => instance().prop_map(|instance| Op::Crash { instance }),
+        2 => instance().prop_map(|instance| Op::Lead { instance }),
         12 => (instance(), 0..STREAMS).prop_map(|(instance, stream)| Op::Deliver { instance, stream }),
         8 => (instance(), prop::bool::weighted(0.1)).prop_map(|(instance, lose_reply)| Op::Serve { instance, lose_reply }),
         8 => instance().prop_map(|instance| Op::Reply { instance }),
@@ -104,7 +109,7 @@ impl Simulation {
 
     fn boot(&self) -> Instance {
         let (keyring, settings) = (Keyring::new(Key::new(&[7; 32]).unwrap()), self.settings.clone());
-        let mut engine = Engine::new(World::new(settings, false, keyring));
+        let mut engine = Engine::standby(World::new(settings, false, keyring), Default::default());
         self.cluster.lists().into_iter().for_each(|news| engine.take(news, self.cluster.now));
         engine.start(self.cluster.now);
         Instance {
@@ -136,6 +141,8 @@ impl Simulation {
             Op::Roll => {}
             Op::Wait(milliseconds) => self.cluster.wait(Duration::from_millis(milliseconds)),
             Op::Crash { instance } => self.instances[instance] = self.boot(),
+            Op::Lead { instance } if !self.instances[instance].engine.is_standby() => return false,
+            Op::Lead { instance } => self.instances[instance].engine.take(News::Leading, now),
             Op::Deliver { instance, stream } => {
                 let Instance { engine, cursors, .. } = &mut self.instances[instance];
                 let Some(news) = self.cluster.event(stream, cursors[stream]) else { return false };
@@ -159,7 +166,12 @@ impl Simulation {
             }
         }
         for Instance { engine, calls, .. } in &mut self.instances {
-            calls.extend(engine.poll(self.cluster.now).into_iter().filter(|it| !matches!(it, Command::Report(..))));
+            calls.extend(
+                engine
+                    .poll(self.cluster.now)
+                    .into_iter()
+                    .filter(|it| !matches!(it, Command::Report(..) | Command::Reacted(_))),
+            );
         }
         true
     }
@@ -176,7 +188,7 @@ impl Simulation {
         let mut ops = vec![Op::Roll];
         for instance in 0..2 {
             ops.extend((0..STREAMS).map(|stream| Op::Deliver { instance, stream }));
-            ops.extend([Op::Serve { instance, lose_reply: false }, Op::Reply { instance }]);
+            ops.extend([Op::Lead { instance }, Op::Serve { instance, lose_reply: false }, Op::Reply { instance }]);
         }
         let mut rounds = 0;
         while ops.iter().filter(|op| self.apply(op)).count() > 0 {

@@ -9,10 +9,9 @@ mod observe;
 mod step;
 mod writer;
 
-use pawl_rollout::Kind;
 use std::{collections::HashSet, sync::Arc, time::Instant};
 
-use pawl_rollout::{EvictionState, Mark, PodIndex};
+use pawl_rollout::{EvictionState, Kind, Mark, PodIndex};
 use pawl_runtime::{clock::Now, events::Notice, key::Keyring};
 pub(crate) use writer::Write;
 use writer::Writer;
@@ -111,6 +110,8 @@ pub(crate) struct Step {
     pub(crate) wake: Option<Instant>,
     /// Whether it waits for a place to roll out.
     pub(crate) queued: bool,
+    /// Whether it waits for a time that its owners have chosen.
+    pub(crate) is_scheduled: bool,
 }
 
 pub(crate) struct Tracker {
@@ -188,6 +189,21 @@ impl Tracker {
         {
             following.eviction = state;
         }
+    }
+
+    /// Whether its reports tell of a restart or a hot reload by this process.
+    pub(crate) fn has_reacted(&self) -> bool {
+        self.reports.iter().any(|it| matches!(it, Report::Restarted { .. } | Report::HotReloaded { .. }))
+    }
+
+    /// The sources that its next step would have to read.
+    pub(crate) fn unread(&self, world: &World) -> Vec<SourceId> {
+        if !self.consumer.opts_in() {
+            return Vec::new();
+        }
+        let empty = || Receipt::empty(&self.consumer.workload.uid, world.keyring.current().id());
+        let comparison = world.compare(&self.consumer, &self.receipt().unwrap_or_else(empty), self.fresh_after);
+        [comparison.unread, comparison.outdated].concat()
     }
 
     pub(crate) fn take_reports(&mut self) -> Vec<Report> {

@@ -210,6 +210,7 @@ impl Tracker {
         step.wake_by(wait.until());
         match wait {
             Wait::Queued => step.queued = true,
+            Wait::Window(_) | Wait::Paused(_) => step.is_scheduled = true,
             Wait::Covered => {
                 self.pending.iter_mut().for_each(|it| it.covered_by = Some(self.consumer.workload.template))
             }

@@ -52,6 +52,7 @@ pub(super) fn spawn(context: &Context, mut members: Mirror<Member>, namespace: &
     let (mut sources, context, namespace) =
         (Mirror::start(&context.kube, query.clone(), shrink), context.clone(), namespace.to_owned());
     Task::spawn(async move {
+        context.leading.wait().await;
         let mut backoff = Backoff::default();
         loop {
             let (steps, mut has_failed) = (plan(&namespace, &sources.view(), &members.view()), false);

@@ -89,7 +89,7 @@ impl Watches {
 
     /// By the Tenant's uid.
     pub(super) fn scenes(&mut self, common: &Common) -> Vec<(String, Scene)> {
-        common.tenants.view().iter().map(|tenant| (tenant.meta.uid.clone(), self.scene(common, tenant))).collect()
+        common.own_tenants().iter().map(|tenant| (tenant.meta.uid.clone(), self.scene(common, tenant))).collect()
     }
 
     fn scene(&mut self, common: &Common, tenant: &Arc<Tenant>) -> Scene {

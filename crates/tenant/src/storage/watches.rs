@@ -131,13 +131,8 @@ impl Watches {
         }
         let has_storage =
             |tenant: &Tenant| common.classes.get(&tenant.spec.class_name).is_some_and(|it| it.spec.storage.is_some());
-        let tenants: Vec<_> = common
-            .tenants
-            .view()
-            .iter()
-            .filter(|it| has_storage(it) || it.has_finalizer(STORAGE_FINALIZER))
-            .cloned()
-            .collect();
+        let mut tenants = common.own_tenants();
+        tenants.retain(|it| has_storage(it) || it.has_finalizer(STORAGE_FINALIZER));
         if tenants.is_empty() {
             (self.secrets, self.clusters, self.setups) = Default::default();
             return Some(Vec::new());

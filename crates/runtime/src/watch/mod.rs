@@ -1,13 +1,17 @@
 //! Lists and then watches one kind, for ever.
 
+mod sieve;
+
 use std::{
     collections::HashSet,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use tokio::sync::mpsc;
+use sieve::Sieve;
+use tokio::sync::{mpsc, watch};
 
 use crate::{
     Error, Kube,
@@ -15,6 +19,7 @@ use crate::{
     error::Status,
     meta::{Meta, Tag},
     resource::Query,
+    shard::Share,
     task::Task,
 };
 
@@ -49,6 +54,16 @@ pub enum Via {
     Update,
 }
 
+/// What a watch that keeps to a shard's namespaces reports.
+pub enum Sifted<T> {
+    /// A change. The namespace, or "" for all, is what a [`Change::Listed`] is about.
+    Change(Arc<str>, Change<T>),
+    /// All objects of a namespace that has come to the shard have been reported.
+    Shows(Arc<str>),
+    /// A namespace has left the shard. Its objects are about to be reported as gone.
+    Hides(Arc<str>),
+}
+
 /// Starts a watch. `shrink` turns an object's metadata and JSON into `T`, and `wrap` turns a change into a message.
 pub fn spawn<T: Send + 'static, M: Send + 'static>(
     kube: &Kube,
@@ -57,19 +72,37 @@ pub fn spawn<T: Send + 'static, M: Send + 'static>(
     sink: &mpsc::Sender<M>,
     wrap: impl Fn(Change<T>) -> M + Send + Sync + 'static,
 ) -> Task {
-    let watcher =
-        Watcher { kube: kube.clone(), query, shrink: Box::new(shrink), sink: sink.clone(), wrap: Box::new(wrap) };
-    Task::spawn(watcher.run())
+    let wrap = move |news| if let Sifted::Change(_, change) = news { Some(wrap(change)) } else { None };
+    Watcher::spawn(kube, query, None, Box::new(shrink), sink, Box::new(wrap))
 }
 
-type Shrink<T> = dyn Fn(Meta, &str) -> serde_json::Result<T> + Send + Sync;
+/// The same for the namespaces of `share` alone. What is in the others is dropped as it arrives.
+pub fn spawn_sifted<T: Send + 'static, M: Send + 'static>(
+    kube: &Kube,
+    query: Query,
+    share: watch::Receiver<Share>,
+    shrink: impl Fn(Meta, &str) -> serde_json::Result<T> + Send + Sync + 'static,
+    sink: &mpsc::Sender<M>,
+    wrap: impl Fn(Sifted<T>) -> M + Send + Sync + 'static,
+) -> Task {
+    let sieve = Some(Sieve::new(share).into());
+    Watcher::spawn(kube, query, sieve, Box::new(shrink), sink, Box::new(move |news| Some(wrap(news))))
+}
+
+type Shrink<T> = Box<dyn Fn(Meta, &str) -> serde_json::Result<T> + Send + Sync>;
+type Wrap<T, M> = Box<dyn Fn(Sifted<T>) -> Option<M> + Send + Sync>;
 
 struct Watcher<T, M> {
     kube: Kube,
     query: Query,
-    shrink: Box<Shrink<T>>,
+    /// The query's namespace.
+    scope: Arc<str>,
+    sieve: Option<Box<Sieve>>,
+    /// Whether the receiver has had a list of the kind, and so believes that it knows every object.
+    has_listed: bool,
+    shrink: Shrink<T>,
     sink: mpsc::Sender<M>,
-    wrap: Box<dyn Fn(Change<T>) -> M + Send + Sync>,
+    wrap: Wrap<T, M>,
 }
 
 #[derive(Default)]
@@ -89,8 +122,27 @@ struct Event<'a> {
     object: &'a RawValue,
 }
 
-impl<T, M> Watcher<T, M> {
-    async fn run(self) {
+async fn shift(sieve: &mut Option<Box<Sieve>>) -> Vec<(Arc<str>, bool)> {
+    match sieve {
+        Some(sieve) => sieve.shift().await,
+        None => std::future::pending().await,
+    }
+}
+
+impl<T: Send + 'static, M: Send + 'static> Watcher<T, M> {
+    fn spawn(
+        kube: &Kube,
+        query: Query,
+        sieve: Option<Box<Sieve>>,
+        shrink: Shrink<T>,
+        sink: &mpsc::Sender<M>,
+        wrap: Wrap<T, M>,
+    ) -> Task {
+        let (kube, scope, sink) = (kube.clone(), query.namespace.as_str().into(), sink.clone());
+        Task::spawn(Self { kube, query, scope, sieve, has_listed: false, shrink, sink, wrap }.run())
+    }
+
+    async fn run(mut self) {
         let _counted = self.kube.metrics.watch();
         let (mut progress, mut backoff) = (Progress::default(), Backoff::default());
         loop {
@@ -111,11 +163,56 @@ impl<T, M> Watcher<T, M> {
                 }
                 Err(error) => self.fail(&mut progress, error).await,
             }
-            backoff.wait().await;
+            self.pause(backoff.wait()).await;
         }
     }
 
-    async fn round(&self, progress: &mut Progress) -> Result<(), Error> {
+    /// Follows the shard's namespaces until `pause` is over.
+    async fn pause(&mut self, pause: impl Future<Output = ()>) {
+        let mut pause = std::pin::pin!(pause);
+        loop {
+            tokio::select! {
+                () = &mut pause => return,
+                gone = shift(&mut self.sieve) => self.follow_share(gone).await,
+            }
+        }
+    }
+
+    async fn follow_share(&mut self, gone: Vec<(Arc<str>, bool)>) {
+        for (namespace, was_shown) in gone {
+            if was_shown {
+                self.deliver(Sifted::Hides(namespace.clone())).await;
+            }
+            if self.has_listed {
+                self.deliver(Sifted::Change(namespace, Change::Listed(HashSet::new()))).await;
+            }
+        }
+        // A kind that is forbidden or not installed must not keep the others from being served.
+        if !self.has_listed {
+            self.show_all().await;
+        }
+    }
+
+    async fn show_all(&mut self) {
+        while let Some(namespace) = self.sieve.as_mut().and_then(|sieve| sieve.unlisted.pop_first()) {
+            self.deliver(Sifted::Shows(namespace)).await;
+        }
+    }
+
+    /// Lists the namespaces that have come to the shard.
+    async fn catch_up(&mut self) -> Result<(), Error> {
+        while let Some(namespace) = self.sieve.as_ref().and_then(|sieve| sieve.unlisted.first().cloned()) {
+            let version = Box::pin(self.list(&namespace)).await?;
+            if let Some(sieve) = &mut self.sieve {
+                sieve.unlisted.remove(&namespace);
+                sieve.note_list(namespace.clone(), &version);
+            }
+            self.deliver(Sifted::Shows(namespace)).await;
+        }
+        Ok(())
+    }
+
+    async fn round(&mut self, progress: &mut Progress) -> Result<(), Error> {
         if self.query.optional && (progress.is_absent || progress.outage.is_some()) {
             // Try with a watch, so that an idle Pawl makes no other request.
             self.kube.watch(&self.query, "0", Duration::from_secs(1)).await?;
@@ -123,7 +220,13 @@ impl<T, M> Watcher<T, M> {
         }
         let version = match progress.version.clone() {
             Some(version) => version,
-            None => progress.version.insert(self.list().await?).clone(),
+            None => {
+                let version = self.list(&self.scope).await?;
+                self.has_listed = true;
+                self.sieve.iter_mut().for_each(|sieve| sieve.forget_lists());
+                self.show_all().await;
+                progress.version.insert(version).clone()
+            }
         };
         // Spread out, so that the watches do not all end together.
         let duration = Duration::from_secs(240 + u64::from(getrandom::u32().unwrap_or_default() % 50));
@@ -133,7 +236,16 @@ impl<T, M> Watcher<T, M> {
             tracing::info!(cluster, %resource, namespace = self.scope(), "watching again");
             self.send(Change::Resumed).await;
         }
-        while let Some(json) = events.next().await? {
+        loop {
+            self.catch_up().await?;
+            let json = tokio::select! {
+                json = events.next() => json?,
+                gone = shift(&mut self.sieve) => {
+                    self.follow_share(gone).await;
+                    continue;
+                }
+            };
+            let Some(json) = json else { return Ok(()) };
             let Event { r#type, object } = serde_json::from_str(&json)?;
             if r#type == "ERROR" {
                 progress.version = None;
@@ -141,6 +253,7 @@ impl<T, M> Watcher<T, M> {
             }
             let meta = self.meta(object.get());
             let version = meta.as_ref().map(|meta| meta.resource_version.clone());
+            let meta = meta.filter(|meta| self.sieve.as_mut().is_none_or(|sieve| sieve.passes(meta)));
             match r#type {
                 "ADDED" => self.report(meta, object.get(), |it| Change::Seen(it, Via::Creation)).await,
                 "MODIFIED" => self.report(meta, object.get(), |it| Change::Seen(it, Via::Update)).await,
@@ -149,17 +262,17 @@ impl<T, M> Watcher<T, M> {
             }
             progress.version = version.or(progress.version.take());
         }
-        Ok(())
     }
 
-    async fn list(&self) -> Result<String, Error> {
-        let (mut list, mut present, started) = (self.kube.list(&self.query), HashSet::new(), Instant::now());
+    async fn list(&self, scope: &Arc<str>) -> Result<String, Error> {
+        let query = Query { namespace: scope.to_string(), ..self.query.clone() };
+        let (mut list, mut present, started) = (self.kube.list(&query), HashSet::new(), Instant::now());
         while let Some(json) = list.next().await? {
-            let meta = self.meta(&json);
+            let meta = self.meta(&json).filter(|meta| self.sieve.as_ref().is_none_or(|sieve| sieve.has(meta)));
             present.extend(meta.as_ref().map(|meta| Tag::of(&meta.uid)));
             self.report(meta, &json, |it| Change::Seen(it, Via::List { started })).await;
         }
-        self.send(Change::Listed(present)).await;
+        self.deliver(Sifted::Change(scope.clone(), Change::Listed(present))).await;
         Ok(list.into_version())
     }
 
@@ -180,7 +293,7 @@ impl<T, M> Watcher<T, M> {
         }
     }
 
-    async fn await_kind(&self, progress: &mut Progress) {
+    async fn await_kind(&mut self, progress: &mut Progress) {
         if !progress.is_absent {
             tracing::debug!(resource = %self.query.resource.plural, "not installed; looking out for it");
             self.send(Change::Listed(HashSet::new())).await;
@@ -189,7 +302,9 @@ impl<T, M> Watcher<T, M> {
             self.send(Change::Resumed).await;
         }
         *progress = Progress { is_absent: true, ..Progress::default() };
-        tokio::time::sleep(ABSENT_KIND_PAUSE).await;
+        self.has_listed = false;
+        self.show_all().await;
+        self.pause(tokio::time::sleep(ABSENT_KIND_PAUSE)).await;
     }
 
     async fn fail(&self, progress: &mut Progress, error: Error) {
@@ -207,8 +322,13 @@ impl<T, M> Watcher<T, M> {
     }
 
     async fn send(&self, change: Change<T>) {
+        self.deliver(Sifted::Change(self.scope.clone(), change)).await;
+    }
+
+    async fn deliver(&self, news: Sifted<T>) {
+        let Some(message) = (self.wrap)(news) else { return };
         // The receiver only goes when this task is about to be ended.
-        let _ = self.sink.send((self.wrap)(change)).await;
+        let _ = self.sink.send(message).await;
     }
 
     fn scope(&self) -> &str {

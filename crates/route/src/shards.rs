@@ -1,0 +1,102 @@
+//! A route whose clusters are in several shards: each writes its own entry, and sums up all of them in the same way.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use pawl_api::{
+    annotations::labels::SHARD,
+    condition::{Condition, Conditions, READY, Readiness, STALLED},
+    route::{DELIVERING, EventRouteStatus, ShardStatus, WATCHING},
+};
+use pawl_runtime::shard::Shard;
+
+/// The shards that have work for a route, and which of them this is.
+pub(crate) struct Shards {
+    pub(crate) own: Shard,
+    pub(crate) all: BTreeSet<Shard>,
+}
+
+impl Shards {
+    /// `busy` has the shard of each of the route's clusters. With none, the unnamed one reports.
+    pub(crate) fn new(own: Shard, mut busy: BTreeSet<Shard>) -> Self {
+        busy.extend(busy.is_empty().then(Shard::default));
+        Self { own, all: busy }
+    }
+
+    pub(crate) fn is_concerned(&self) -> bool {
+        self.all.contains(&self.own)
+    }
+
+    fn is_unsharded(&self) -> bool {
+        self.all.iter().all(|it| *it == Shard::default())
+    }
+
+    /// The conditions that this shard wrote last.
+    pub(crate) fn own_conditions<'a>(&self, stored: &'a EventRouteStatus) -> &'a Conditions {
+        let entry = stored.shards.iter().find(|it| it.name == self.own.name() && !self.is_unsharded());
+        entry.map_or(&stored.conditions, |it| &it.conditions)
+    }
+
+    /// The route's status, given what it would be with this shard's clusters alone.
+    pub(crate) fn merge(&self, own: EventRouteStatus, stored: &EventRouteStatus, now: Timestamp) -> EventRouteStatus {
+        if self.is_unsharded() {
+            return own;
+        }
+        let EventRouteStatus { observed_generation, endpoint, pending, oldest_pending_time, conditions, .. } = own;
+        let own = ShardStatus { name: self.own.name().into(), pending, oldest_pending_time, conditions };
+        let entry = |shard: &Shard| [&own].into_iter().chain(&stored.shards).find(|it| it.name == shard.name());
+        let worst = |kind: &str| {
+            let mut each = self.all.iter().map(|shard| condition(shard, entry(shard), kind, observed_generation, now));
+            each.clone().find(|it| !it.holds()).or_else(|| each.next())
+        };
+        let stalled = own.conditions.get(STALLED).cloned();
+        let conditions = [worst(READY), stalled, worst(WATCHING), worst(DELIVERING)].into_iter().flatten().map(|it| {
+            stored.conditions.next(&it.kind, it.holds(), (&it.reason, &it.message), observed_generation, now)
+        });
+        let shards: Vec<ShardStatus> = self.all.iter().filter_map(entry).cloned().collect();
+        EventRouteStatus {
+            observed_generation,
+            endpoint,
+            pending: shards.iter().fold(0, |sum, it| it.pending.saturating_add(sum)),
+            oldest_pending_time: shards.iter().filter_map(|it| it.oldest_pending_time.clone()).min(),
+            conditions: Conditions(conditions.collect()),
+            shards,
+        }
+    }
+}
+
+/// One of a shard's conditions, as the route shows it.
+fn condition(shard: &Shard, entry: Option<&ShardStatus>, kind: &str, generation: i64, now: Timestamp) -> Condition {
+    let name = if shard.name().is_empty() { "The unnamed shard".into() } else { format!("Shard {}", shard.name()) };
+    match entry.and_then(|it| it.conditions.get(kind)).filter(|it| it.observed_generation == Some(generation)) {
+        Some(it) => Condition { message: format!("{name}: {}", it.message), ..it.clone() },
+        None => {
+            let message = format!("{name} has not reported; run it, or change its members' label {SHARD}");
+            Readiness::not_ready("ShardSilent", message).condition(kind, &Conditions::default(), generation, now)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn write(shard: &str, all: &[&str], pending: i64, stored: &EventRouteStatus) -> EventRouteStatus {
+        let shards = Shards::new(Shard::named(shard), all.iter().map(|it| Shard::named(it)).collect());
+        let conditions = Readiness::ready("Watching", "").conditions(shards.own_conditions(stored), 1, Timestamp::MIN);
+        let own = EventRouteStatus { observed_generation: 1, pending, conditions, ..Default::default() };
+        shards.merge(own, stored, Timestamp::MIN)
+    }
+
+    #[test]
+    fn shards_agree_on_the_sum_and_drop_one_that_has_no_work_left() {
+        let reason = |status: &EventRouteStatus| status.conditions.get(READY).unwrap().reason.clone();
+        let first = write("", &["", "a"], 1, &EventRouteStatus::default());
+        assert_eq!((first.pending, reason(&first)), (1, "ShardSilent".into()));
+        let both = write("a", &["", "a"], 2, &first);
+        assert_eq!((both.pending, reason(&both)), (3, "Watching".into()));
+        assert_eq!(write("", &["", "a"], 1, &both), both);
+        assert_eq!(write("a", &["a"], 2, &both).shards.len(), 1);
+        assert_eq!(write("", &[], 0, &both).shards, []);
+    }
+}

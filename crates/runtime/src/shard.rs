@@ -1,0 +1,139 @@
+//! Shards divide the work by a label. Like the Lease they only save work: no promise rests on two never overlapping.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use pawl_api::annotations::labels::SHARD;
+use tokio::sync::watch;
+
+use crate::{
+    Kube,
+    meta::Meta,
+    mirror::{Mirror, View},
+    resource::{Query, Resource},
+    task::{self, Task},
+};
+
+/// A shard's name. The unnamed shard serves all that has no label.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Shard(Arc<str>);
+
+impl Shard {
+    /// The one with this name.
+    pub fn named(name: &str) -> Self {
+        Self(name.into())
+    }
+
+    /// The one that serves an object.
+    pub fn of(meta: &Meta) -> Self {
+        meta.labels.get(SHARD).map(|name| Self::named(name)).unwrap_or_default()
+    }
+
+    /// Its name; empty for the unnamed one.
+    pub fn name(&self) -> &str {
+        &self.0
+    }
+
+    /// Whether it serves an object.
+    pub fn has(&self, meta: &Meta) -> bool {
+        meta.labels.get(SHARD).map_or("", String::as_str) == self.name()
+    }
+
+    /// Its own variant of a name, such as a Lease's.
+    pub fn qualify(&self, name: &str) -> String {
+        if self.0.is_empty() { name.into() } else { format!("{name}.{}", self.0) }
+    }
+
+    /// Waits until its namespaces are known, and then follows them.
+    pub async fn share(&self, kube: &Kube) -> (watch::Receiver<Share>, Task) {
+        let query = Query::new(Resource::NAMESPACES, "").with_labels(SHARD).metadata();
+        let mut labelled = Mirror::start(kube, query, |meta, _| Ok((meta.name.as_str().into(), Self::of(&meta))));
+        // Without the right to see namespaces the unnamed shard serves them all, which repeats nothing.
+        while !(labelled.view().is_listed || (self.0.is_empty() && labelled.view().is_answered())) {
+            labelled.changed().await;
+        }
+        let (shard, (sender, receiver)) = (self.clone(), watch::channel(self.share_of(&labelled.view())));
+        let follower = Task::spawn(async move {
+            loop {
+                labelled.changed().await;
+                task::update(&sender, shard.share_of(&labelled.view()));
+            }
+        });
+        (receiver, follower)
+    }
+
+    fn share_of(&self, labelled: &View<(Arc<str>, Self)>) -> Share {
+        let is_narrow = !self.0.is_empty();
+        let exceptions = labelled.iter().filter(|it| (it.1 == *self) == is_narrow).map(|it| it.0.clone());
+        Share { is_narrow, exceptions: exceptions.collect() }
+    }
+}
+
+/// The namespaces that a shard serves. By default, all.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Share {
+    /// Whether it has only the exceptions, or all but them.
+    is_narrow: bool,
+    exceptions: BTreeSet<Arc<str>>,
+}
+
+impl Share {
+    /// Whether it has a namespace.
+    pub fn has(&self, namespace: &str) -> bool {
+        self.exceptions.contains(namespace) == self.is_narrow
+    }
+
+    /// The namespaces that only one of two shares of a shard has.
+    pub(crate) fn differences(&self, other: &Self) -> Vec<Arc<str>> {
+        self.exceptions.symmetric_difference(&other.exceptions).cloned().collect()
+    }
+}
+
+/// The namespaces that all of some [sifted watches](crate::watch::spawn_sifted) show whole.
+#[derive(Default)]
+pub struct Coverage {
+    /// The share that they all started with.
+    first: Share,
+    watches: usize,
+    /// For each namespace, the watches that show it otherwise than at first.
+    moved: std::collections::HashMap<Arc<str>, usize>,
+}
+
+impl Coverage {
+    /// That of so many watches, at their start.
+    pub fn new(first: Share, watches: usize) -> Self {
+        Self { first, watches, moved: Default::default() }
+    }
+
+    /// Whether they all show a namespace.
+    pub fn has(&self, namespace: &str) -> bool {
+        let moved = self.moved.get(namespace).copied().unwrap_or(0);
+        if self.first.has(namespace) { moved == 0 } else { moved == self.watches }
+    }
+
+    /// Takes in one watch's word. Returns whether that changes [`Self::has`].
+    pub fn take(&mut self, namespace: &Arc<str>, is_shown: bool) -> bool {
+        let (had, moved) = (self.has(namespace), self.moved.remove(namespace).unwrap_or(0));
+        let moved = if is_shown == self.first.has(namespace) { moved.saturating_sub(1) } else { moved + 1 };
+        self.moved.extend((moved > 0).then(|| (namespace.clone(), moved)));
+        self.has(namespace) != had
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_namespace_comes_with_the_last_watch_and_goes_with_the_first() {
+        let (name, mut coverage) = ("a".into(), Coverage::new(Share { is_narrow: true, ..Share::default() }, 2));
+        let changes = [true, true, false, true, false, false].map(|is_shown| coverage.take(&name, is_shown));
+        assert_eq!(changes, [false, true, true, true, true, false]);
+        assert!(!coverage.has("a") && coverage.moved.is_empty());
+
+        let mut coverage = Coverage::new(Share::default(), 2);
+        assert_eq!(
+            [false, false, true, true].map(|is_shown| coverage.take(&name, is_shown)),
+            [true, false, false, true]
+        );
+    }
+}

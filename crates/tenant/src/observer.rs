@@ -1,0 +1,76 @@
+//! Shows how the Tenants stand, in the probes and the metrics.
+
+use std::{collections::HashMap, sync::Arc};
+
+use jiff::Timestamp;
+use pawl_api::tenant::{BACKEND_READY, CLUSTER_READY, NAMESPACE_READY, STORAGE_FINALIZER, TENANT_FINALIZER};
+use pawl_runtime::{
+    backlog::{Backlog, Due},
+    task::Latch,
+};
+
+use crate::{Tenant, class, controllers::Common, crew::BETWEEN_PASSES};
+
+/// One controller's Tenants that are not yet as they should be.
+struct Arrears {
+    backlog: Backlog,
+    finalizer: &'static str,
+    conditions: &'static [&'static str],
+    /// By uid.
+    due: HashMap<String, Due>,
+}
+
+pub(crate) async fn run(mut common: Common, runs_tenant: bool, runs_storage: bool, ready: Latch) {
+    let arrears = |controller, finalizer, conditions| Arrears {
+        backlog: common.context.backlog(controller),
+        finalizer,
+        conditions,
+        due: HashMap::new(),
+    };
+    let mut all = [
+        runs_tenant.then(|| arrears("tenant", TENANT_FINALIZER, &[NAMESPACE_READY])),
+        runs_storage.then(|| arrears("storage", STORAGE_FINALIZER, &[BACKEND_READY, CLUSTER_READY])),
+    ];
+    let leading = common.context.leading.clone();
+    loop {
+        if common.tenants.view().is_answered() && common.classes.view().is_answered() {
+            ready.set();
+        }
+        let is_leading = leading.is_set();
+        let tenants = if is_leading { common.own_tenants() } else { Vec::new() };
+        common.metrics.show(&tenants);
+        all.iter_mut().flatten().for_each(|arrears| arrears.update(&common, &tenants));
+        tokio::time::sleep(BETWEEN_PASSES * 4).await;
+        tokio::select! {
+            () = common.changed() => {}
+            () = leading.wait(), if !is_leading => {}
+        }
+    }
+}
+
+impl Arrears {
+    fn update(&mut self, common: &Common, tenants: &[Arc<Tenant>]) {
+        let (mut earlier, now) = (std::mem::take(&mut self.due), common.context.kube.now().time);
+        let is_unmanaged =
+            |it: &Tenant| common.classes.get(&it.spec.class_name).is_some_and(|class| class::is_unmanaged(&class, it));
+        for tenant in tenants.iter().filter(|it| it.is_deleting() || !is_unmanaged(it)) {
+            match (self.due_since(tenant), earlier.remove(&tenant.meta.uid)) {
+                (Some(since), _) => drop(self.due.insert(tenant.meta.uid.clone(), self.backlog.add(since))),
+                (None, due) => due.into_iter().for_each(|due| due.finish(now)),
+            }
+        }
+        // The others have only left this shard, or are unmanaged.
+        let view = common.tenants.view();
+        let gone = earlier.into_iter().filter(|(uid, _)| view.iter().all(|it| it.meta.uid != *uid));
+        gone.for_each(|(_, due)| due.finish(now));
+    }
+
+    fn due_since(&self, tenant: &Tenant) -> Option<Timestamp> {
+        if tenant.is_deleting() {
+            return tenant.meta.deletion_timestamp.filter(|_| tenant.has_finalizer(self.finalizer));
+        }
+        let unmet =
+            self.conditions.iter().filter_map(|kind| tenant.status.conditions.get(kind)).filter(|it| !it.holds());
+        unmet.filter_map(|it| it.last_transition_time.parse().ok()).min()
+    }
+}

@@ -1,0 +1,124 @@
+# Every right that Pawl has. The chart, install.yaml, the OLM bundle, docs/reference/permissions.md and the
+# integration tests all take them from here.
+#
+# scope: cluster; served (the cluster, or each namespace that is watched); home (the operator's namespace);
+#        storage (the storage namespace); listed (each of secretNamespaces)
+# when:  a switch of "pawl.switches" in templates/_helpers.tpl
+- name: common
+  scope: home
+  rules:
+    - {resources: [configmaps], verbs: [create], why: "publishing `pawl-settings`; RBAC cannot tie `create` to a name"}
+    - {resources: [configmaps], names: [pawl-settings], verbs: [get, patch], why: keeping it current}
+    - {group: coordination.k8s.io, resources: [leases], verbs: [get, list, watch, create, update], when: election,
+       why: electing a leader}
+- name: key
+  scope: home
+  when: key
+  rules:
+    - {resources: [secrets], verbs: [create], why: "creating `pawl-key`"}
+    - {resources: [secrets], names: [pawl-key], verbs: [get, list, watch], why: "reading it, and noticing a new value"}
+    - {resources: [events], verbs: [create], why: warning that it was deleted}
+- name: reload
+  scope: served
+  when: reload
+  rules:
+    - {resources: [secrets], verbs: [get, list, watch], when: secrets,
+       why: "seeing changes by metadata, and reading one that a tracked workload uses"}
+    - {resources: [configmaps], verbs: [get, list, watch], when: configMaps, why: the same}
+    - {group: apps, resources: [deployments, statefulsets, daemonsets], verbs: [list, watch, patch],
+       why: receipts and restarts}
+    - {group: batch, resources: [cronjobs], verbs: [get, list, watch, patch], when: cronJobs, why: their receipts}
+    - {group: batch, resources: [jobs], verbs: [get, create, patch], when: batch,
+       why: "running a CronJob or a Job again, once"}
+    - {group: batch, resources: [jobs], verbs: [list, watch, delete], when: jobs, why: tracking and replacing a Job}
+    - {group: argoproj.io, resources: [rollouts], verbs: [list, watch, patch], when: argo, why: receipts and restarts}
+    - {group: secrets-store.csi.x-k8s.io, resources: [secretproviderclasses], verbs: [get, list, watch], when: csi,
+       why: the sources of the Secrets Store CSI driver}
+    - {group: secrets-store.csi.x-k8s.io, resources: [secretproviderclasspodstatuses], verbs: [list, watch], when: csi,
+       why: their rotations}
+    - {group: apps, resources: [replicasets], verbs: [list, watch], why: "following rollouts, by metadata"}
+    - {resources: [pods], verbs: [list, watch, patch], why: "the same, and nudging the kubelet for a hot reload"}
+    - {resources: [pods/eviction], verbs: [create], why: restarts by eviction}
+    - {resources: [namespaces], verbs: [list, watch], when: clusterWide, why: shards and the namespace selector}
+    - {group: pawl.dev, resources: [reloadpolicies], verbs: [list, watch],
+       why: "policies; without the CRD, telling that there are none"}
+    - {group: pawl.dev, resources: [reloadpolicies/status], verbs: [patch], why: their status}
+    - {resources: [events], verbs: [get, create], why: "Events; `get` finds one that a crash left unwritten"}
+- name: saved-jobs
+  scope: home
+  when: jobs
+  rules:
+    - {resources: [secrets], verbs: [list, watch, create, patch, delete],
+       why: keeping a Job's manifest while the Job is created again}
+- name: gate
+  scope: cluster
+  when: gate
+  rules:
+    - {group: pawl.dev, resources: [restartgates], verbs: [get, list, watch], why: the gates}
+    - {group: pawl.dev, resources: [restartgates/status], verbs: [patch], why: opening them}
+    - {group: apiextensions.k8s.io, resources: [customresourcedefinitions], verbs: [list, watch],
+       why: noticing a kind that is installed later}
+    - {group: apiregistration.k8s.io, resources: [apiservices], verbs: [list, watch], why: the same}
+    - {resources: [namespaces], verbs: [list], why: a gate's namespace selector}
+    - {resources: [pods], verbs: [list, watch], why: finding the pods}
+    - {group: apps, resources: [replicasets], verbs: [list, watch], why: finding their owners}
+    - {group: apps, resources: [deployments, statefulsets, daemonsets], verbs: [list, watch, patch], why: restarts}
+    - {group: argoproj.io, resources: [rollouts], verbs: [list, watch, patch], why: the same}
+    - {group: postgresql.cnpg.io, resources: [clusters], verbs: [list, watch, patch], why: the same}
+    - {resources: [pods/eviction], verbs: [create], why: restarts by eviction}
+    - {resources: [events], verbs: [create], why: Events}
+- name: route
+  scope: cluster
+  when: route
+  rules:
+    - {group: pawl.dev, resources: [eventroutes], verbs: [list, watch], why: the routes}
+    - {group: pawl.dev, resources: [eventroutes/status], verbs: [patch], why: their status}
+    - {resources: [events], verbs: [create], why: Events}
+- name: ledgers
+  scope: home
+  when: route
+  rules:
+    - {resources: [configmaps], verbs: [list, watch, create, update, delete], why: the ledgers}
+    - {resources: [secrets], verbs: [list, watch], why: "kubeconfigs, signing secrets and certificates"}
+- name: members
+  scope: cluster
+  when: members
+  rules:
+    - {group: pawl.dev, resources: [memberclusters], verbs: [list, watch], why: the members}
+    - {group: pawl.dev, resources: [memberclusters/status], verbs: [patch], why: whether they can be reached}
+    - {group: pawl.dev, resources: [memberclusters], verbs: [create, patch, delete], when: generator,
+       why: keeping one for each selected Secret}
+- name: referenced-secrets
+  scope: listed
+  when: members
+  rules:
+    - {resources: [secrets], verbs: [list, watch], why: the Secrets that routes and members name}
+- name: tenants
+  scope: cluster
+  when: tenants
+  rules:
+    - {group: pawl.dev, resources: [tenants, tenantclasses], verbs: [list, watch, patch],
+       why: the resources and their finalizers}
+    - {group: pawl.dev, resources: [tenants/status, tenantclasses/status], verbs: [patch], why: their status}
+    - {resources: [events], verbs: [create], why: Events}
+- name: tenant
+  scope: cluster
+  when: tenant
+  rules:
+    - {resources: [namespaces], verbs: [get, list, watch, create, patch, delete], why: the tenants' namespaces}
+    - {group: k8s.ovn.org, resources: [userdefinednetworks], verbs: [list, watch, create], why: their networks}
+- name: storage
+  scope: cluster
+  when: storage
+  rules:
+    - {group: storage.k8s.io, resources: [storageclasses], verbs: [list, watch], why: Stage 2's evidence}
+    - {resources: [persistentvolumes], verbs: [list], why: holding a teardown while a volume is in use}
+    - {group: pawl.dev, resources: [memberclusters], verbs: [patch], why: the finalizer of a member that a Tenant uses}
+- name: storage-namespace
+  scope: storage
+  when: storage
+  rules:
+    - {resources: [secrets], verbs: [get, list, watch], why: "credentials, and Stage 1's evidence by metadata"}
+    - {resources: [secrets], verbs: [create, delete], when: storageJobs, why: a Job's variables}
+    - {group: batch, resources: [jobs], verbs: [get, list, watch, create, patch], when: storageJobs,
+       why: "the `job` provisioner"}

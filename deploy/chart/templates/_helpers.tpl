@@ -1,0 +1,86 @@
+{{/* The values with Reloader's on top, and all that follows from them, as JSON. */}}
+{{- define "pawl.values" -}}
+{{- $v := mergeOverwrite (deepCopy (omit .Values "reloader")) (deepCopy (.Values.reloader | default dict)) -}}
+{{- $name := $v.nameOverride | default .Chart.Name -}}
+{{- $long := ternary .Release.Name (printf "%s-%s" .Release.Name $name) (contains $name .Release.Name) -}}
+{{- $_ := set $v "name" ($v.fullnameOverride | default $long | trunc 63 | trimSuffix "-") -}}
+{{- $_ := set $v "namespace" ($v.namespace | default .Release.Namespace) -}}
+{{- $account := ternary $v.name "default" $v.serviceAccount.create -}}
+{{- $_ := set $v "account" ($v.serviceAccount.name | default $account) -}}
+{{- $_ := set $v "selector" (dict "app.kubernetes.io/name" .Chart.Name "app.kubernetes.io/instance" .Release.Name) -}}
+{{- $_ := set $v "labels" (merge (dict "app.kubernetes.io/version" .Chart.AppVersion) $v.selector) -}}
+
+{{- $listed := $v.namespaces | default list -}}
+{{- $listed = compact (splitList "," (nospace (kindIs "string" $listed | ternary $listed (join "," $listed)))) -}}
+{{- $_ := set $v "served" list -}}
+{{- if or $listed (not $v.watchGlobally) -}}
+  {{- $_ := set $v "served" (append $listed $v.namespace | uniq | sortAlpha) -}}
+  {{- if or $v.shards (has true (values (omit $v.controllers "reload"))) -}}
+    {{- fail "shards and every controller but reload are cluster-wide: set watchGlobally to true, and no namespaces" -}}
+  {{- end -}}
+{{- end -}}
+
+{{- if not (has true (values $v.controllers)) -}}
+  {{- fail "every controller is switched off: set one of controllers.* to true" -}}
+{{- end -}}
+{{- if and $v.ignoreSecrets $v.ignoreConfigMaps -}}
+  {{- fail "ignoreSecrets and ignoreConfigMaps leave nothing to watch: unset one, or set controllers.reload to false" -}}
+{{- end -}}
+{{- if eq $v.storage.namespace $v.namespace -}}
+  {{- fail "storage.namespace must not be the operator's namespace: choose another" -}}
+{{- end -}}
+{{- if or (not $v.image.repository) (eq (base $v.image.repository) "reloader") -}}
+  {{- fail "set image.repository and image.tag to an image of Pawl; docs/operations.md says how to build one" -}}
+{{- end -}}
+{{- toJson $v -}}
+{{- end -}}
+
+{{/* What each `when` of files/permissions.yaml means. It takes "pawl.values". */}}
+{{- define "pawl.switches" -}}
+{{- $c := .controllers -}}
+{{- $jobs := and $c.reload (not .ignoreJobs) -}}
+{{- merge (dict
+  "always" true
+  "election" .enableHA
+  "clusterWide" (not .served)
+  "key" (or $c.reload $c.route)
+  "members" (or $c.route $c.storage)
+  "tenants" (or $c.tenant $c.storage)
+  "secrets" (not .ignoreSecrets)
+  "configMaps" (not .ignoreConfigMaps)
+  "jobs" $jobs
+  "cronJobs" (not .ignoreCronJobs)
+  "batch" (or $jobs (not .ignoreCronJobs))
+  "argo" .isArgoRollouts
+  "csi" .enableCSIIntegration
+  "generator" (not (empty .memberSecretSelector))
+  "storageJobs" .storage.jobs
+) $c | toJson -}}
+{{- end -}}
+
+{{/* An object's metadata. It takes a list: "pawl.values", the name, the namespace, and the object's own values. */}}
+{{- define "pawl.metadata" -}}
+{{- $own := index . 3 -}}
+metadata:
+  name: {{ index . 1 | quote }}
+  {{- with index . 2 }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- merge dict (first .).labels ($own.labels | default dict) | toYaml | nindent 4 }}
+  {{- with $own.annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- end -}}
+
+{{/* The labels and annotations of what an uninstall leaves. */}}
+{{- define "pawl.kept" -}}
+{"labels": {"pawl.dev/keep": "true"}, "annotations": {"helm.sh/resource-policy": "keep"}}
+{{- end -}}
+
+{{/* One shard's name and pod selector. It takes a list: "pawl.values" and the shard. */}}
+{{- define "pawl.shard" -}}
+{{- $v := first . -}}
+{{- $component := last . | empty | ternary "operator" (printf "shard-%s" (last .)) -}}
+{{- $name := last . | empty | ternary $v.name (printf "%s-%s" $v.name (last .)) -}}
+{{- dict "name" $name "selector" (merge (dict "app.kubernetes.io/component" $component) $v.selector) | toJson -}}
+{{- end -}}

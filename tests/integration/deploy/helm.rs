@@ -1,0 +1,195 @@
+//! The chart, and a user's own, with the `helm` on PATH.
+
+use std::{fs, process::Command};
+
+use super::*;
+
+const ACCOUNT: &str = "system:serviceaccount:pawl-system:pawl";
+
+impl Scene {
+    fn helm(&self, arguments: &[&str]) -> Result<String, String> {
+        let mut helm = Command::new("helm");
+        helm.env("KUBECONFIG", self.sandbox.kubeconfig()).env("HOME", self.sandbox.dir());
+        let output = helm.args(arguments).output().expect("run deploy/check");
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+    }
+
+    fn release(&self, verb: &str, values: &str) -> Result<String, String> {
+        let file = self.sandbox.dir().join(unique("values"));
+        fs::write(&file, values).unwrap();
+        let (chart, file) = (path("deploy/chart"), file.to_str().unwrap());
+        self.helm(&[verb, "pawl", &chart, "-n", HOME, "-f", file, "--set", "image.repository=registry.invalid/pawl"])
+    }
+
+    /// A control plane with no CRD, whose `pawl-system` admits only restricted pods.
+    async fn for_helm() -> Self {
+        let scene = Self::alone().await;
+        scene
+            .apply(objects::with_label(objects::namespace(HOME), "pod-security.kubernetes.io/enforce", "restricted"))
+            .await;
+        scene
+    }
+
+    fn crds(&self) -> usize {
+        self.at_home(&["get", "crds", "-l", "pawl.dev/keep", "-o", "name"]).lines().count()
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs helm; deploy/check runs it"]
+async fn it_installs_upgrades_and_uninstalls_and_the_rights_follow_the_switches() {
+    let mut scene = Scene::for_helm().await;
+    scene.release("install", "").unwrap();
+    scene.become_account(HOME, "pawl").await;
+    let operator = scene.run_deployment("pawl").await;
+    scene.pair("web").await;
+    scene.rotates("web", "2").await;
+    assert!(
+        scene.crds() == 1
+            && !["list restartgates.pawl.dev", "delete namespaces"].iter().any(|it| scene.may(ACCOUNT, it))
+    );
+    stop(operator).await;
+
+    for kind in ["ServiceMonitor", "PodMonitor", "PrometheusRule"] {
+        objects::install(&scene.client, &[objects::minimal_crd("monitoring.coreos.com/v1", kind)]).await.unwrap();
+    }
+    let everything = "
+        controllers: {gate: true, route: true, tenant: true, storage: true}
+        watchedKinds: [{apiGroups: [''], resources: [services]}]
+        shards: [blue]
+        settle: 0
+        memberSecretSelector: fleet=yes
+        secretNamespaces: [default]
+        deployment: {replicas: 2, securityContext: {runAsUser: 1000650000}}
+        netpol: {enabled: true, to: [{ipBlock: {cidr: 10.0.0.0/8}}]}
+        podDisruptionBudget: {enabled: true}
+        serviceMonitor: {enabled: true, timeout: 5s}
+        podMonitor: {enabled: true}
+        prometheusRule: {enabled: true}
+        dashboard: {enabled: true}";
+    scene.release("upgrade", everything).unwrap();
+    let kinds = "networkpolicies,poddisruptionbudgets,servicemonitors,podmonitors,prometheusrules";
+    assert_eq!((scene.crds(), scene.at_home(&["get", kinds, "-o", "name"]).lines().count()), (6, 6));
+    let dashboard = scene.at_home(&["get", "configmap", "pawl-dashboard", "-o", r"jsonpath={.data.pawl\.json}"]);
+    assert_eq!(dashboard, fs::read_to_string(path("deploy/chart/files/dashboard.json")).unwrap());
+    let operators = (scene.run_deployment("pawl").await, scene.run_deployment("pawl-blue").await);
+    scene
+        .patch(&format!("Namespace/{}", scene.namespace), json!({"metadata": {"labels": {"pawl.dev/shard": "blue"}}}))
+        .await;
+    until("it has moved", async || operators.0.metric("pawl_reload_workloads_tracked").await.unwrap() == 0.0).await;
+    scene.rotates("web", "3").await;
+    assert!(scene.may(ACCOUNT, "watch services"));
+    drop(operators);
+
+    scene.release("upgrade", "controllers: {reload: false, storage: true}").unwrap();
+    until("the rights are gone", async || !scene.may(ACCOUNT, "get secrets")).await;
+    for (verb, namespace) in
+        ["get", "list", "watch"].iter().flat_map(|verb| [HOME, "default", "pawl-storage"].map(|it| (verb, it)))
+    {
+        assert_eq!(scene.may(ACCOUNT, &format!("{verb} secrets -n {namespace}")), namespace == "pawl-storage");
+    }
+    stop(scene.run_deployment("pawl").await).await;
+
+    scene.helm(&["uninstall", "pawl", "-n", HOME]).unwrap();
+    assert_eq!(scene.at_home(&["get", "deployments,roles,secrets", "-o", "name"]), "secret/pawl-key\n");
+    assert!(scene.crds() == 6 && scene.get("Namespace/pawl-storage").await["status"]["phase"] == "Active");
+    scene.release("install", everything).unwrap();
+    assert_eq!(scene.rollouts("web").await, 2);
+}
+
+#[tokio::test]
+#[ignore = "needs helm; deploy/check runs it"]
+async fn it_takes_reloaders_values_and_refuses_bad_ones_with_advice() {
+    let mut scene = Scene::for_helm().await;
+    for (values, advice) in [
+        ("controllers: {gates: true}", "gates"),
+        ("settle: 5", "settle"),
+        ("reloader: {reloadStrategy: both}", "reloadStrategy"),
+        ("controllers: {reload: false}", "set one of controllers"),
+        ("{controllers: {gate: true}, reloader: {watchGlobally: false}}", "set watchGlobally to true"),
+    ] {
+        assert!(scene.release("install", values).is_err_and(|it| it.contains(advice)), "{values}");
+    }
+    let image = scene.helm(&[
+        "template",
+        &path("deploy/chart"),
+        "--kube-version=1.34.0",
+        "--set",
+        "image.repository=stakater/reloader",
+    ]);
+    assert!(image.unwrap_err().contains("an image of Pawl"));
+
+    let values = format!(
+        "
+        kubernetes: {{host: 'https://kubernetes.default'}}
+        image: {{name: stakater/reloader}}
+        reloader:
+          watchGlobally: false
+          namespaces: ' {}, default'
+          enableHA: false
+          ignoreConfigMaps: true
+          ignoreJobs: true
+          syncAfterRestart: true
+          reloadStrategy: annotations
+          logFormat: json
+          custom_annotations: {{auto: example.com/auto}}
+          legacy: {{rbac: false}}
+          serviceAccount: {{name: null}}
+          deployment:
+            nodeSelector:
+            securityContext: {{runAsUser: 65534}}
+            env:
+              open: {{PAWL_FLAP_LIMIT: 0}}
+              secret: {{ALERT_SINK: 'a: \"b\"'}}
+              field:
+              existing:",
+        scene.namespace
+    );
+    scene.release("install", &values).unwrap();
+    assert_eq!(scene.at_home(&["get", "clusterroles,crds", "-l", "app.kubernetes.io/name=pawl", "-o", "name"]), "");
+    assert!(
+        !["list configmaps", "create leases -n pawl-system", "delete jobs"].iter().any(|it| scene.may(ACCOUNT, it))
+    );
+    scene.become_account(HOME, "pawl").await;
+    let operator = scene.run_deployment("pawl").await;
+    scene.set("web", "1").await;
+    scene
+        .deploy(objects::workload(
+            "Deployment",
+            "web",
+            &json!({"example.com/auto": "true"}),
+            &objects::pod_using(&["web"]),
+        ))
+        .await;
+    scene.rotates("web", "2").await;
+    assert!(
+        scene.get("web").await.to_string().contains("last-reloaded-from") && operator.process.output().starts_with('{')
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs helm; deploy/check runs it"]
+async fn a_users_upgrade_that_changes_a_secret_succeeds_and_rolls_once() {
+    let scene = Scene::new().await;
+    let chart = scene.sandbox.dir().join(unique("chart"));
+    fs::create_dir_all(chart.join("templates")).unwrap();
+    fs::write(chart.join("Chart.yaml"), "{apiVersion: v2, name: app, version: 1.0.0}").unwrap();
+    let upgrade = async |value: &str, image: &str| {
+        let mut web = objects::consumer("web", &["web"]);
+        web["spec"]["template"]["spec"]["containers"][0]["image"] = image.into();
+        for (file, manifest) in [("web.yaml", web), ("secret.yaml", objects::secret("web", &[("key", value)]))] {
+            fs::write(chart.join("templates").join(file), serde_saphyr::to_string(&manifest).unwrap()).unwrap();
+        }
+        scene.helm(&["upgrade", "--install", "app", chart.to_str().unwrap(), "-n", &scene.namespace]).unwrap();
+        scene.runs_on("web", "web", value).await;
+    };
+    upgrade("1", "app:1").await;
+    let operator = scene.operator(&["--settle", "1s"]).await;
+    // The second comes after a restart by Pawl, and the third changes the template too.
+    for (rollouts, value, image) in [(1, "2", "app:1"), (2, "3", "app:1"), (3, "4", "app:2")] {
+        upgrade(value, image).await;
+        scene.quiesce(&operator).await;
+        assert_eq!(scene.rollouts("web").await, rollouts);
+    }
+}

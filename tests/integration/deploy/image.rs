@@ -1,0 +1,79 @@
+//! The binary in a root that holds only what the image does, and what a kubelet would add.
+
+use std::{fs, path::Path, process::Command};
+
+use pawl_sandbox::{Authority, Receiver};
+
+use super::*;
+
+fn put(root: &Path, file: &str, text: &str) {
+    fs::create_dir_all(root.join(file).parent().unwrap()).unwrap();
+    fs::write(root.join(file), text).unwrap();
+}
+
+/// Runs /pawl in `root` as `user`, with no variable.
+fn confined(root: &Path, user: &str) -> Command {
+    let mut command = Command::new("/usr/bin/env");
+    if rustix::process::geteuid().is_root() {
+        command.args(["/usr/sbin/chroot", &format!("--userspec={user}:{user}"), &format!("--groups={user}")]);
+    } else {
+        command.args(["/usr/bin/unshare", &format!("--map-user={user}"), "--root"]);
+    }
+    command.env_clear().arg(root).arg("/pawl");
+    command
+}
+
+#[tokio::test]
+#[ignore = "needs the image's binary, and root or user namespaces; deploy/check runs it"]
+async fn it_works_in_a_bare_root_with_a_pods_credentials_ca_roots_and_time_zones() {
+    let mut scene = Scene::alone().await;
+    scene.at_home(&["apply", "-f", INSTALL, "--namespace="]);
+    scene.at_home(&["wait", "crd", "--all", "--for=condition=Established"]);
+    scene.become_account(HOME, "pawl").await;
+    let (root, binary) =
+        (scene.sandbox.dir().join("root"), std::env::var("PAWL_IMAGE_BINARY").expect("run deploy/check"));
+    assert!(Command::new(path("deploy/image/stage")).arg(binary).arg(&root).status().unwrap().success());
+
+    let (url, authority) = scene.sandbox.api_server().unwrap();
+    for (file, text) in [("token", &*scene.identity.token), ("ca.crt", &authority), ("namespace", HOME)] {
+        put(&root, &format!("var/run/secrets/kubernetes.io/serviceaccount/{file}"), text);
+    }
+    put(&root, "etc/hosts", "127.0.0.1 localhost\n");
+    // The endpoint is trusted only through the image's own bundle.
+    let (receiver, issuer, bundle) =
+        (Receiver::start().await.unwrap(), Authority::generate().unwrap(), "etc/ssl/certs/ca-certificates.crt");
+    receiver.server.use_tls(&issuer, false).unwrap();
+    put(&root, bundle, &(fs::read_to_string(root.join(bundle)).unwrap() + &issuer.pem()));
+    scene.apply(objects::route("route", &format!("https://localhost:{}/", receiver.server.port()), &json!({}))).await;
+    let window = json!([{"days": ["Sat"], "start": "02:00", "end": "04:00", "timeZone": "Pacific/Chatham"}]);
+    scene
+        .apply(objects::custom(
+            "ReloadPolicy",
+            "p",
+            &json!({"workloadSelector": {"matchLabels": {"app": "other"}}, "windows": window}),
+        ))
+        .await;
+    scene.pair("web").await;
+
+    // The second is one such as OpenShift assigns.
+    for (round, user) in ["65534", "1000650000"].into_iter().enumerate() {
+        let mut command = confined(&root, user);
+        command.envs([
+            ("KUBERNETES_SERVICE_HOST", "127.0.0.1"),
+            ("KUBERNETES_SERVICE_PORT", url.rsplit(':').next().unwrap()),
+        ]);
+        let mut process = scene
+            .sandbox
+            .spawner()
+            .spawn("pawl", command.args(["run", "--leader-elect", "--listen=127.0.0.1:0"]))
+            .unwrap();
+        scene.rotates("web", user).await;
+        scene.ready_reason("ReloadPolicy/p", "Applied").await;
+        scene.apply(objects::with_label(objects::config_map(user, &[]), objects::WATCHED_BY, "route")).await;
+        until("the event has come", async || receiver.count() > round).await;
+        process.terminate().unwrap();
+        assert!(until_some("it ends", async || process.exit_status()).await.success(), "{}", process.tail());
+        assert!(!process.output().contains("WARN"), "{}", process.output());
+    }
+    assert_eq!(scene.rollouts("web").await, 2);
+}

@@ -1,0 +1,53 @@
+//! What is in `deploy/`, on the real API server. The simulated node runs no image, so the tests run the binary as the
+//! Deployment says, under its ServiceAccount.
+
+mod helm;
+mod image;
+mod manifests;
+
+use pawl_sandbox::{Operator, objects};
+use serde_json::{Value, json};
+
+use crate::scene::*;
+
+const HOME: &str = "pawl-system";
+const INSTALL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/deploy/install.yaml");
+
+fn path(relative: &str) -> String {
+    format!("{}/{relative}", env!("CARGO_MANIFEST_DIR"))
+}
+
+impl Scene {
+    fn at_home(&self, arguments: &[&str]) -> String {
+        self.kubectl(&[&["-n", HOME], arguments].concat(), &Value::Null)
+    }
+
+    /// Waits until the Deployment's pods are admitted, and starts the binary with their arguments and variables.
+    async fn run_deployment(&self, name: &str) -> Operator {
+        self.at_home(&["rollout", "status", "deployment", name, "--timeout=90s"]);
+        let deployment: Value =
+            serde_json::from_str(&self.at_home(&["get", "deployment", name, "-o", "json"])).unwrap();
+        let container = &deployment["spec"]["template"]["spec"]["containers"][0];
+        let variables = container["env"].as_array().unwrap().iter();
+        let variables = variables.filter_map(|it| Some(format!("{}={}", it["name"].as_str()?, it["value"].as_str()?)));
+        let flags = container["args"].as_array().unwrap()[1..].iter().map(|it| it.as_str().unwrap().to_owned());
+        let all: Vec<String> = flags.chain(variables).chain([format!("POD_NAMESPACE={HOME}")]).collect();
+        let operator = self.unscoped_operator(&all.iter().map(String::as_str).collect::<Vec<_>>()).await;
+        for probe in ["livenessProbe", "readinessProbe"] {
+            assert_eq!(operator.get(container[probe]["httpGet"]["path"].as_str().unwrap()).await.unwrap().0, 200);
+        }
+        operator
+    }
+
+    /// Whether `user` may do this, in the words of `kubectl auth can-i`.
+    fn may(&self, user: &str, what: &str) -> bool {
+        let words: Vec<&str> = ["auth", "can-i", "--as", user].into_iter().chain(what.split(' ')).collect();
+        self.try_kubectl(&words, &Value::Null).is_ok()
+    }
+
+    async fn rotates(&self, name: &str, value: &str) {
+        self.adopted(name).await;
+        self.set(name, value).await;
+        self.runs_on(name, name, value).await;
+    }
+}

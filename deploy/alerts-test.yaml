@@ -17,7 +17,7 @@ tests:
   - name: each fault raises its alert
     interval: 1m
     input_series:
-      - {series: 'pawl_leader{shard="blue"}', values: 1x10}
+      - {series: 'pawl_leader{shard="blue"}', values: 1x10 0x30}
       - {series: 'pawl_watches_failing{resource="secrets"}', values: 1x40}
       - {series: 'pawl_backlog_age_seconds{controller="reload"}', values: 0+60x40}
       - {series: 'pawl_api_requests_total{code="403"}', values: 0+30x40}
@@ -29,10 +29,13 @@ tests:
     promql_expr_test:
       - expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
         eval_time: 40m
-        exp_samples: [{labels: '{}', value: 10}]
+        exp_samples: [{labels: '{}', value: 9}]
     alert_rule_test:
       - eval_time: 40m
         alertname: PawlNoLeader
         exp_alerts:
           - exp_labels: {severity: critical, shard: blue}
             exp_annotations: {summary: No instance leads the blue shard.}
+  - name: so does an operator that has never run
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertname="PawlDown",alertstate="firing"})', eval_time: 6m, exp_samples: [{labels: '{}', value: 1}]}

@@ -54,7 +54,8 @@ reloadStrategy: default
 isArgoRollouts: false
 enableCSIIntegration: false
 enableMetricsByNamespace: false
-# Each of these also takes the rights to that kind away.
+# Each of these also takes the rights to that kind away. Those to the Secrets of Pawl's own namespace go with
+# ignoreJobs, and the right to create Jobs only if CronJobs are ignored too.
 ignoreSecrets: false
 ignoreConfigMaps: false
 ignoreJobs: false
@@ -68,12 +69,14 @@ webhookUrl: ""
 clusterName: ""
 memberSecretSelector: ""
 # Where else routes and members may name Secrets. Pawl can read all Secrets there. With the storage controller alone,
-# that includes the operator's namespace only if it is listed.
+# that includes the operator's namespace only if it is listed; without it, the same goes for the storage namespace.
 secretNamespaces: []
 storage:
   namespace: pawl-storage
   # It stays after an uninstall.
   createNamespace: true
+  # Its Pod Security level. With privileged, whoever controls Pawl can take over a node.
+  podSecurity: baseline
   # Grants the rights of the `job` provisioner.
   jobs: true
 

@@ -49,8 +49,10 @@ def deployment(objects: list[Json]) -> Json:
     spec = next(it for it in objects if it["kind"] == "Deployment")["spec"]
     container = spec["template"]["spec"]["containers"][0]
     # A Subscription can set variables, but not arguments.
-    container["args"] = [it for it in container["args"] if not it.startswith("--enable-storage-controller")]
-    container["env"].append({"name": "PAWL_ENABLE_STORAGE_CONTROLLER", "value": "false"})
+    flags = dict(it.removeprefix("--").split("=") for it in container["args"][1:])
+    for flag, value in (flags | {"enable-storage-controller": "false"}).items():
+        container["env"].append({"name": "PAWL_" + flag.upper().replace("-", "_"), "value": value})
+    container["args"] = ["run"]
     return {"name": "pawl", "spec": spec}
 
 

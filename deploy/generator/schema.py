@@ -8,7 +8,6 @@ COUNT = {"type": ["string", "integer"], "pattern": "^[0-9]*$", "minimum": 0}
 TEXTS = {"type": "array", "minItems": 1, "items": {"type": "string"}}
 KINDS = {"properties": {"apiGroups": TEXTS, "resources": TEXTS}, "additionalProperties": False}
 SPECIAL: dict[str, Json] = {
-    "image.tag": {"type": ["string", "number"]},
     "image.pullPolicy": {"enum": ["Always", "IfNotPresent", "Never"]},
     "installCRDs": {"enum": ["auto", True, False]},
     "watchedKinds": {"type": "array", "items": KINDS | {"type": "object", "required": ["apiGroups", "resources"]}},
@@ -16,8 +15,10 @@ SPECIAL: dict[str, Json] = {
     "logLevel": {"enum": ["", "trace", "debug", "info", "warn", "warning", "error", "fatal", "panic"]},
     "logFormat": {"enum": ["", "text", "json"]},
     "settle": DURATION,
-    "rolloutTimeout": DURATION,
-    "flapLimit": COUNT,
+    "rolloutTimeout": DURATION | {"not": {"enum": [0, "0", "0s"]}},
+    "flapLimit": COUNT | {"maximum": 255},
+    "clusterName": {"type": "string", "pattern": "^([a-z0-9]([a-z0-9.-]*[a-z0-9])?)?$"},
+    "storage.podSecurity": {"enum": ["restricted", "baseline", "privileged"]},
     "maxConcurrentRollouts": COUNT,
     "namespaces": {"type": ["array", "string", "null"]},
     "reloadStrategy": {"enum": ["default", "annotations", "env-vars"]},
@@ -44,7 +45,8 @@ def build() -> Json:
     values = load(CHART / "values.yaml")[0]
     del values["reloader"]
     schema = describe(values, "", is_strict=True)
-    schema["properties"]["reloader"] = describe(values, "", is_strict=False)
+    schema["properties"]["reloader"] = reloader = describe(values, "", is_strict=False)
+    reloader["properties"] = {key: {"anyOf": [it, {"type": "null"}]} for key, it in reloader["properties"].items()}
     # Reloader's values have this one at the top.
     schema["properties"]["kubernetes"] = {}
     return {"$schema": "http://json-schema.org/draft-07/schema#"} | schema

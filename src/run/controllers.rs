@@ -41,7 +41,7 @@ impl Controllers {
         let outbound = Outbound::new(args.fleet.resolve.clone());
         let by_namespace = variable("METRICS_COUNT_BY_NAMESPACE").is_some_and(|it| it == "enabled");
         Ok(Self {
-            member_settings: args.fleet.member_settings(&home.namespace)?,
+            member_settings: args.fleet.member_settings(&home.namespace, enabled.storage)?,
             storage_namespace: args.fleet.storage_namespace.clone(),
             webhook: args.reloader.webhook(&outbound)?,
             alerts: reloader::alerts(&outbound)?,

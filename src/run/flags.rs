@@ -237,13 +237,17 @@ impl Args {
 
 impl FleetArgs {
     /// `home` is the operator's namespace.
-    pub fn member_settings(&self, home: &str) -> Result<members::Settings> {
+    pub fn member_settings(&self, home: &str, runs_storage: bool) -> Result<members::Settings> {
         ensure!(self.storage_namespace != home, "--storage-namespace must not be the operator's namespace, {home}");
         let mut namespaces = vec![home.to_owned(), self.storage_namespace.clone()];
         for namespace in &self.secret_namespaces {
             namespaces.extend((!namespaces.contains(namespace)).then(|| namespace.clone()));
         }
+        // Without the storage controller, that namespace and the rights to it need not exist.
+        let is_searched =
+            |it: &&String| runs_storage || **it != self.storage_namespace || self.secret_namespaces.contains(it);
         Ok(members::Settings {
+            selected_in: namespaces.iter().filter(is_searched).cloned().collect(),
             local_name: self.cluster_name.as_str().into(),
             secret_namespaces: SecretNamespaces(namespaces.into()),
             allowed: self.member_kubeconfig_allow.clone(),

@@ -23,10 +23,10 @@ impl Deref for Exclusive {
 }
 
 impl Exclusive {
-    /// There is a control plane for each test that runs at once.
+    /// There is a control plane for each test, or run of the sweep, that is under way.
     pub async fn new() -> Self {
         type Plane = (Mutex<()>, OnceCell<Arc<Sandbox>>);
-        static PLANES: [Plane; 4] = [const { (Mutex::const_new(()), OnceCell::const_new()) }; 4];
+        static PLANES: [Plane; 6] = [const { (Mutex::const_new(()), OnceCell::const_new()) }; 6];
         let turns = PLANES.iter().map(|(lock, sandbox)| Box::pin(async move { (lock.lock().await, sandbox) }));
         let (turn, sandbox) = futures::future::select_all(turns).await.0;
         let scene = Scene::on(sandbox.get_or_init(async || Sandbox::start().await.unwrap().into()).await.clone()).await;

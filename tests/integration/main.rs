@@ -13,6 +13,7 @@ mod commands;
 mod demo;
 mod deploy;
 mod exclusive;
+mod faults;
 mod gate;
 mod interop;
 mod policy;

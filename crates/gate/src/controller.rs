@@ -21,7 +21,7 @@ use crate::{
     run, waiting,
 };
 
-const NAME: &str = "gate";
+pub(crate) const NAME: &str = "gate";
 
 /// The gate controller.
 pub struct Controller {
@@ -117,9 +117,7 @@ async fn work(handle: &Handle) {
         (Stage::Closed, Ok(durations)) => waiting::wait_and_open(handle, durations.stable_for).await,
         (Stage::Open(_), _) if handle.context.dry_run => Ok(()),
         (Stage::Open(opened), Ok(durations)) => {
-            let due = handle.context.backlog(NAME).add(opened);
             run::run(handle, opened, durations.workload_timeout).await;
-            due.finish(handle.context.kube.now().time);
             Ok(())
         }
     };

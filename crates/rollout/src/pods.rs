@@ -128,7 +128,7 @@ impl<T> Children<T> {
         match change {
             Change::Seen(child, via) => {
                 if matches!(via, Via::List { .. }) {
-                    self.listed.remove(scope);
+                    self.listed.retain(|listed| !scope.is_empty() && listed != scope);
                 }
                 let Lineage { uid, owner, .. } = (self.lineage)(&child);
                 let former = self.remove(uid).filter(|former| Some(*former) != owner);

@@ -31,10 +31,12 @@ impl Metrics {
         metrics
     }
 
-    /// One route's share of the gauges.
-    pub(crate) fn show(&self, is_ready: bool, objects: usize, pending: usize) -> Vec<Raised> {
-        let routes = self.routes.get_or_create_owned(&[("ready", if is_ready { "true" } else { "false" })]);
-        vec![Raised::new(routes), Raised::by(self.objects.clone(), objects), Raised::by(self.pending.clone(), pending)]
+    /// One route's share of the gauges. Without `is_ready`, another shard counts the route itself.
+    pub(crate) fn show(&self, is_ready: Option<bool>, objects: usize, pending: usize) -> Vec<Raised> {
+        let routes =
+            is_ready.map(|it| self.routes.get_or_create_owned(&[("ready", if it { "true" } else { "false" })]));
+        let sizes = [Raised::by(self.objects.clone(), objects), Raised::by(self.pending.clone(), pending)];
+        routes.map(Raised::new).into_iter().chain(sizes).collect()
     }
 
     pub(crate) fn count_delivery(&self, result: &'static str) {

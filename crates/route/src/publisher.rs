@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use pawl_api::condition::Readiness;
+use pawl_api::condition::{Condition, READY, Readiness};
 use pawl_runtime::{backlog::Due, events::Notice, metrics::Raised, status::StatusWriter};
 
 use crate::{Route, controller, ledger::store::Shelf, shards::Shards, status::Standing};
@@ -56,7 +56,9 @@ impl Publisher {
         let oldest = standing.oldest.filter(|_| !route.spec.suspend).and_then(|it| Timestamp::from_second(it).ok());
         self._oldest = oldest.map(|since| context.backlog(controller::NAME).add(since));
         let (readiness, now) = (standing.readiness(), Instant::now());
-        self._gauges = metrics.show(readiness.is_ready(), standing.objects, standing.pending);
+        let status = standing.status(route, shards, context.kube.now().time);
+        let is_ready = shards.is_overseer().then(|| status.conditions.get(READY).is_some_and(Condition::holds));
+        self._gauges = metrics.show(is_ready, standing.objects, standing.pending);
         self.quiet_until = standing.watching.is_none().then(|| self.quiet_until.unwrap_or(now + QUIET_START));
         (self.show_at, self.recheck_at) = (None, self.quiet_until.filter(|until| *until > now));
         if self.recheck_at.is_some() {
@@ -72,7 +74,6 @@ impl Publisher {
                 .recorder
                 .publish(route.subject(), Notice::warning(reason, route.meta.generation.to_string(), message)),
         }
-        let status = standing.status(route, shards, context.kube.now().time);
         if status != route.status {
             self.not_before = Some(now + LEAST_BETWEEN_WRITES);
         }

@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
+    time::Duration,
 };
 
 use pawl_api::{condition::Readiness, selector::Labels};
@@ -27,6 +28,9 @@ use crate::{
     status::Standing,
     stream::{Cluster, Orders, Report, Stream},
 };
+
+/// The time that a cluster's last shard gets to store what has been accepted. What it does not is sent again.
+const HANDOVER: Duration = Duration::from_secs(1);
 
 /// The resource versions of a route's ledgers' heads, by cluster.
 pub(crate) type Heads = BTreeMap<Arc<str>, u64>;
@@ -57,6 +61,10 @@ struct Server {
     /// The generation and the key that the selection was made for.
     selected_for: (i64, String),
     streams: BTreeMap<Arc<str>, Running>,
+    /// Those whose cluster has gone to another shard, while they store what has been accepted.
+    leaving: Vec<Running>,
+    /// The clusters with a ledger that other shards serve.
+    foreign: BTreeSet<Arc<str>>,
     reports: Arc<Notify>,
     publisher: Publisher,
 }
@@ -77,6 +85,8 @@ pub(crate) async fn serve(
         selection: None,
         selected_for: Default::default(),
         streams: BTreeMap::new(),
+        leaving: Vec::new(),
+        foreign: BTreeSet::new(),
         reports: Arc::default(),
         publisher: Publisher::default(),
     };
@@ -127,17 +137,26 @@ impl Server {
             }
         }
         // What is another shard's is left as it is, ledger and all.
-        chosen.retain(|name, _| self.shard_of(name) == shelf.context.shard);
+        let foreign = chosen.extract_if(.., |name, _| self.shard_of(name) != shelf.context.shard).map(|(name, _)| name);
+        let (foreign, was_foreign): (BTreeSet<_>, _) = (foreign.collect(), std::mem::take(&mut self.foreign));
+        self.leaving.retain(|running| !running.orders.is_closed());
+        for (_, running) in self.streams.extract_if(.., |name, _| foreign.contains(name)) {
+            running.orders.send_modify(|orders| orders.is_released = true);
+            self.leaving.push(running);
+        }
+        self.foreign = foreign;
         self.streams.retain(|name, _| chosen.contains_key(name));
         let (generation, clusters, is_suspended) =
             (self.route.meta.generation, Arc::new(spec.clusters.clone()), spec.suspend);
         for (name, cluster) in chosen {
             let (clusters, selection, head) =
                 (clusters.clone(), selection.clone(), heads.get(&name).copied().unwrap_or(0));
-            let orders = Orders { generation, clusters, selection, is_suspended, cluster, head };
+            let orders = Orders { generation, clusters, selection, is_suspended, cluster, head, is_released: false };
             match self.streams.get(&name) {
                 Some(running) => task::update(&running.orders, orders),
-                None => drop(self.streams.insert(name.clone(), self.start(name, orders))),
+                None => drop(
+                    self.streams.insert(name.clone(), self.start(name.clone(), orders, was_foreign.contains(&name))),
+                ),
             }
         }
     }
@@ -190,12 +209,18 @@ impl Server {
         Shards::new(self.services.shelf.context.shard.clone(), busy)
     }
 
-    fn start(&self, cluster: Arc<str>, orders: Orders) -> Running {
+    fn start(&self, cluster: Arc<str>, orders: Orders, is_handed_over: bool) -> Running {
         let ((sender, orders), (report, receiver)) = (watch::channel(orders), watch::channel(Report::default()));
         let (shelf, owner) = (self.services.shelf.clone(), Owner { route: self.route.subject(), cluster });
         let stream =
             Stream { shelf, owner, endpoint: self.endpoint.clone(), orders, report, reader: self.reports.clone() };
-        Running { orders: sender, report: receiver, task: Task::spawn(stream.run()) }
+        let task = Task::spawn(async move {
+            if is_handed_over {
+                tokio::time::sleep(HANDOVER).await;
+            }
+            stream.run().await;
+        });
+        Running { orders: sender, report: receiver, task }
     }
 
     fn standing(&self) -> Standing {

@@ -23,8 +23,13 @@ impl Shards {
         Self { own, all: busy }
     }
 
+    /// The unnamed shard watches over every route, so that one whose shards do not run is not left as it was.
+    pub(crate) fn is_overseer(&self) -> bool {
+        self.own == Shard::default()
+    }
+
     pub(crate) fn is_concerned(&self) -> bool {
-        self.all.contains(&self.own)
+        self.is_overseer() || self.all.contains(&self.own)
     }
 
     fn is_unsharded(&self) -> bool {
@@ -97,6 +102,7 @@ mod tests {
         assert_eq!((both.pending, reason(&both)), (3, "Watching".into()));
         assert_eq!(write("", &["", "a"], 1, &both), both);
         assert_eq!(write("a", &["a"], 2, &both).shards.len(), 1);
+        assert_eq!(reason(&write("", &["b"], 0, &both)), "ShardSilent");
         assert_eq!(write("", &[], 0, &both).shards, []);
     }
 }

@@ -41,9 +41,6 @@ const PAGE: &str = "500";
 #[derive(Clone)]
 pub struct Kube {
     client: kube::Client,
-    /// Single objects are read over connections of their own. A connection's buffer grows to the largest reply that
-    /// it has carried and stays so, and this keeps large Secrets off the many that writes use.
-    reader: kube::Client,
     clock: ServerClock,
     manager: &'static str,
     pub(crate) metrics: Metrics,
@@ -91,8 +88,8 @@ pub(crate) struct Objects {
 }
 
 impl Kube {
-    pub(crate) fn new(client: kube::Client, reader: kube::Client, metrics: Metrics) -> Self {
-        Self { client, reader, clock: ServerClock::default(), manager: MANAGER, metrics, member: None }
+    pub(crate) fn new(client: kube::Client, metrics: Metrics) -> Self {
+        Self { client, clock: ServerClock::default(), manager: MANAGER, metrics, member: None }
     }
 
     /// The same client, writing as another field manager.
@@ -118,7 +115,7 @@ impl Kube {
         self.call(Method::GET, path, JSON, Vec::new()).await
     }
 
-    /// Creates an object in the collection at `path`. One that exists already is an [`Error::Conflict`].
+    /// Creates an object in the collection at `path`. Only one that exists already is an [`Error::Conflict`].
     pub async fn create(&self, path: &str, object: &Value) -> Result<Reply, Error> {
         self.call(Method::POST, &format!("{path}?fieldManager={}", self.manager), JSON, object.to_string().into()).await
     }
@@ -202,8 +199,7 @@ impl Kube {
     async fn send(&self, request: http::request::Builder, body: Vec<u8>) -> Result<(Body, Option<Timestamp>), Error> {
         let request = request.body(Body::from(body)).map_err(|error| Error::Unreachable(error.to_string()))?;
         let (method, url, sent) = (request.method().clone(), request.uri().clone(), Instant::now());
-        let is_single_read = method == Method::GET && url.query().is_none();
-        let response = if is_single_read { &self.reader } else { &self.client }.send(request).await;
+        let response = self.client.send(request).await;
         let code = response.as_ref().map_or(0, |response| response.status().as_u16());
         self.metrics.count_request(&method, code);
         tracing::trace!(%method, %url, code, "request");
@@ -218,7 +214,7 @@ impl Kube {
         }
         let mut status: Status = serde_json::from_str(&read_all(response.into_body()).await?).unwrap_or_default();
         status.code = code;
-        Err(status.into())
+        Err(if method == Method::POST { status.into_creation_error() } else { status.into() })
     }
 }
 

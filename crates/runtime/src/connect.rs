@@ -3,10 +3,16 @@
 use std::path::PathBuf;
 
 use http::{HeaderValue, header::USER_AGENT};
+use hyper_util::{
+    client::legacy::{Client, connect::HttpConnector},
+    rt::{TokioExecutor, TokioTimer},
+};
 use kube::{
     Config,
+    client::ConfigExt,
     config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
+use tower::{BoxError, ServiceBuilder};
 
 use crate::{Kube, metrics::Metrics, text::with_causes};
 
@@ -44,8 +50,7 @@ pub async fn connect(target: &Target, metrics: Metrics) -> Result<Connection, Co
         Err(error) => (Config::incluster().map_err(|_| describe(&error))?, true),
     };
     let namespace = config.default_namespace.clone();
-    let client = || build(config.clone()).map_err(ConnectError);
-    Ok(Connection { kube: Kube::new(client()?, client()?, metrics), namespace, in_cluster })
+    Ok(Connection { kube: Kube::new(build(config).map_err(ConnectError)?, metrics), namespace, in_cluster })
 }
 
 /// The one TLS provider.
@@ -64,7 +69,23 @@ pub(crate) fn build(mut config: Config) -> Result<kube::Client, String> {
     config.default_retry = false;
     config.headers.push((USER_AGENT, HeaderValue::from_static(crate::client::MANAGER)));
     let explain = |error| format!("cannot use the kubeconfig's credentials: {}", crate::client::explain(&error));
-    kube::Client::try_from(config).map_err(explain)
+    if config.proxy_url.is_some() { kube::Client::try_from(config) } else { direct_client(config) }.map_err(explain)
+}
+
+/// As kube's own, which has no way to set these two options.
+fn direct_client(config: Config) -> Result<kube::Client, kube::Error> {
+    let mut connector = HttpConnector::new();
+    connector.enforce_http(false);
+    // Otherwise the first request on each connection waits 40 ms for an acknowledgement.
+    connector.set_nodelay(true);
+    let client = Client::builder(TokioExecutor::new())
+        .pool_timer(TokioTimer::new())
+        // A connection's buffer grows with the replies that it carries, up to 400 KB by default, and stays so.
+        .http1_max_buf_size(32 * 1024)
+        .build(config.rustls_https_connector_with_connector(connector)?);
+    let layers = ServiceBuilder::new().layer(config.base_uri_layer()).option_layer(config.auth_layer()?);
+    let service = layers.layer(config.extra_headers_layer()?).map_err(BoxError::from).service(client);
+    Ok(kube::Client::new(service, config.default_namespace))
 }
 
 async fn from_kubeconfig(target: &Target) -> Result<Config, KubeconfigError> {

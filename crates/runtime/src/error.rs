@@ -34,6 +34,7 @@ pub enum Error {
 #[serde(default)]
 pub(crate) struct Status {
     pub(crate) code: u16,
+    reason: String,
     message: String,
     details: Details,
 }
@@ -52,8 +53,20 @@ struct Cause {
     message: String,
 }
 
+impl Status {
+    /// A creation also gets 409 when it loses a race for a ResourceQuota. Taken for "it exists", that would lose it.
+    pub(crate) fn into_creation_error(self) -> Error {
+        match self.code {
+            409 if self.reason != "AlreadyExists" => {
+                Error::Refused { code: 409, message: one_line(&self.message, 600) }
+            }
+            _ => self.into(),
+        }
+    }
+}
+
 impl From<Status> for Error {
-    fn from(Status { code, message, details }: Status) -> Self {
+    fn from(Status { code, message, details, .. }: Status) -> Self {
         if let Some(cause) = details.causes.iter().find(|cause| cause.reason == "DisruptionBudget") {
             return Self::Budget(one_line(&cause.message, 300));
         }
@@ -97,7 +110,7 @@ impl Error {
 
     /// Whether it is likely to pass without anyone's help.
     pub fn is_passing(&self) -> bool {
-        matches!(self, Self::Conflict | Self::Unreachable(_) | Self::Refused { code: 429 | 502..=504, .. })
+        matches!(self, Self::Conflict | Self::Unreachable(_) | Self::Refused { code: 409 | 429 | 502..=504, .. })
     }
 }
 

@@ -28,10 +28,10 @@ pub struct StatusWriter {
 impl StatusWriter {
     /// The patch that gives the object `status` if it still has `version`, or `None` if a write has to wait.
     pub fn start(&mut self, version: &str, status: &impl Serialize) -> Option<Patch> {
-        if self.in_flight || self.retry_at.is_some() || self.written_for.as_deref() == Some(version) {
+        if self.in_flight || self.written_for.as_deref().map_or(self.retry_at.is_some(), |it| it == version) {
             return None;
         }
-        (self.in_flight, self.written_for) = (true, Some(version.to_owned()));
+        (self.in_flight, self.written_for, self.retry_at) = (true, Some(version.to_owned()), None);
         Some(replace(version, status))
     }
 
@@ -39,7 +39,9 @@ impl StatusWriter {
     pub fn finish(&mut self, outcome: Result<(), Error>, now: Instant, object: &str) {
         self.in_flight = false;
         match outcome {
-            Ok(()) | Err(Error::Conflict) => self.backoff = Backoff::default(),
+            Ok(()) => self.backoff = Backoff::default(),
+            // A newer version ends the wait. Should none come, the same one is tried again.
+            Err(Error::Conflict) => self.retry_at = Some(now + self.backoff.fail()),
             Err(error) => {
                 if self.backoff.failures() == 0 && !error.is_not_found() {
                     tracing::warn!(object, %error, "cannot write a status; retrying");
@@ -58,7 +60,7 @@ impl StatusWriter {
     ) {
         self.take_due_retry(Instant::now());
         if *status == object.status || context.dry_run {
-            self.retry_at = None;
+            (self.retry_at, self.backoff) = Default::default();
             return;
         }
         let Some(patch) = self.start(&object.meta.resource_version, status) else { return };
@@ -73,6 +75,8 @@ impl StatusWriter {
 
     /// Whether that time has just come.
     pub fn take_due_retry(&mut self, now: Instant) -> bool {
-        self.retry_at.take_if(|at| *at <= now).is_some()
+        let is_due = self.retry_at.take_if(|at| *at <= now).is_some();
+        self.written_for.take_if(|_| is_due);
+        is_due
     }
 }

@@ -41,7 +41,7 @@ use kube::{
 };
 use node::Node;
 pub use operator::Operator;
-pub use proxy::{Fault, Proxy};
+pub use proxy::{Dice, Fault, Proxy};
 pub use receiver::{Answer, Delivery, Receiver};
 pub use relay::Relay;
 pub use server::Server;

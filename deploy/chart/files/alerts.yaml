@@ -3,15 +3,15 @@ groups:
   - name: pawl
     rules:
       - alert: PawlDown
+        # The chart makes this one term for each of its shards.
         expr: absent(pawl_leader)
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: No instance of Pawl can be scraped.
+          summary: 'No instance of the {{ or $labels.shard "unnamed" }} shard can be scraped.'
       - alert: PawlNoLeader
         expr: |
-          group by (namespace, shard) (max_over_time(pawl_leader[6h]))
-          unless group by (namespace, shard) (pawl_leader == 1)
+          max by (namespace, shard) (pawl_leader) == 0
         for: 5m
         labels: {severity: critical}
         annotations:

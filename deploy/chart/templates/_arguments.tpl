@@ -44,7 +44,7 @@
 - run
 {{- range $flag, $value := $flags }}
 {{- if or $value (kindIs "float64" $value) }}
-- {{ printf "--%s=%v" $flag $value | quote }}
+- {{ printf "--%s=%s" $flag (include "pawl.text" $value) | quote }}
 {{- end }}
 {{- end }}
 {{- range .extraArgs }}
@@ -52,10 +52,13 @@
 {{- end }}
 {{- end -}}
 
+{{/* A value as text. toString would write a large number with an exponent. */}}
+{{- define "pawl.text" }}{{ kindIs "string" . | ternary . (toJson .) }}{{ end -}}
+
 {{/* The variables that are kept in a Secret, as JSON. A webhook's URL is often a credential. */}}
 {{- define "pawl.secretVariables" -}}
 {{- $all := merge (dict "PAWL_WEBHOOK_URL" .webhookUrl) (.deployment.env.secret | default dict) -}}
 {{- $set := dict -}}
-{{- range $name, $value := $all }}{{ if $value }}{{ $_ := set $set $name (toString $value) }}{{ end }}{{ end -}}
+{{- range $name, $value := $all }}{{ if $value }}{{ $_ := set $set $name (include "pawl.text" $value) }}{{ end }}{{ end -}}
 {{- toJson $set -}}
 {{- end -}}

@@ -1,6 +1,12 @@
 {{/* The values with Reloader's on top, and all that follows from them, as JSON. */}}
 {{- define "pawl.values" -}}
-{{- $v := mergeOverwrite (deepCopy (omit .Values "reloader")) (deepCopy (.Values.reloader | default dict)) -}}
+{{- $reloader := deepCopy (.Values.reloader | default dict) -}}
+{{- range $key, $value := $reloader }}{{ if kindIs "invalid" $value }}{{ $_ := unset $reloader $key }}{{ end }}{{ end -}}
+{{- $v := mergeOverwrite (deepCopy (omit .Values "reloader")) $reloader -}}
+{{- /* Merged, a request could exceed the default limit. */ -}}
+{{- with ((.Values.reloader).deployment).resources }}{{ $_ := set $v.deployment "resources" . }}{{ end -}}
+{{- range list "shards" "secretNamespaces" }}{{ $_ := set $v . (get $v . | default list) }}{{ end -}}
+{{- $_ := set $v.deployment "env" ($v.deployment.env | default dict) -}}
 {{- $name := $v.nameOverride | default .Chart.Name -}}
 {{- $long := ternary .Release.Name (printf "%s-%s" .Release.Name $name) (contains $name .Release.Name) -}}
 {{- $_ := set $v "name" ($v.fullnameOverride | default $long | trunc 63 | trimSuffix "-") -}}
@@ -29,7 +35,11 @@
 {{- if eq $v.storage.namespace $v.namespace -}}
   {{- fail "storage.namespace must not be the operator's namespace: choose another" -}}
 {{- end -}}
-{{- if or (not $v.image.repository) (eq (base $v.image.repository) "reloader") -}}
+{{- if and $reloader.webhookUrl (not $reloader.custom_annotations) -}}
+  {{- fail "Reloader's chart ignores this reloader.webhookUrl, and Pawl would restart nothing: remove it, or move it to the top" -}}
+{{- end -}}
+{{- $isReloaders := and $reloader (hasPrefix "v1." ($v.image.tag | default "")) -}}
+{{- if or (not $v.image.repository) (eq (base $v.image.repository) "reloader") $isReloaders -}}
   {{- fail "set image.repository and image.tag to an image of Pawl; docs/operations.md says how to build one" -}}
 {{- end -}}
 {{- toJson $v -}}

@@ -79,7 +79,9 @@ spec:
             - {name: METRICS_COUNT_BY_NAMESPACE, value: enabled}
             {{- end }}
             {{- range $name, $value := $d.env.open }}
-            - {name: {{ quote $name }}, value: {{ toString $value | quote }}}
+            {{- if not (kindIs "invalid" $value) }}
+            - {name: {{ quote $name }}, value: {{ include "pawl.text" $value | quote }}}
+            {{- end }}
             {{- end }}
             {{- range $secret, $variables := $d.env.existing }}
             {{- range $name, $key := $variables }}

@@ -6,7 +6,8 @@
 ---
 apiVersion: v1
 kind: Namespace
-{{ include "pawl.metadata" (list $v $v.storage.namespace "" $kept) }}
+{{- $level := dict "labels" (dict "pod-security.kubernetes.io/enforce" $v.storage.podSecurity) }}
+{{ include "pawl.metadata" (list $v $v.storage.namespace "" (merge $level $kept)) }}
 {{- end }}
 {{- if eq (toString $v.installCRDs) "auto" | ternary (not $v.served) $v.installCRDs }}
 {{- $needed := dict "reloadpolicies" $on.reload "restartgates" $on.gate "eventroutes" $on.route "memberclusters" $on.members "tenantclasses" $on.tenants "tenants" $on.tenants }}

@@ -24,7 +24,11 @@ spec:
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 {{ include "pawl.metadata" (list $v $v.name $v.namespace $v.prometheusRule) }}
-spec: {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+{{- $absences := list }}
+{{- range prepend $v.shards "" }}
+{{- $absences = append $absences (printf "absent(pawl_leader{namespace=%q,shard=%q})" $v.namespace .) }}
+{{- end }}
+spec: {{- .Files.Get "files/alerts.yaml" | replace "absent(pawl_leader)" (join " or " $absences) | nindent 2 }}
 {{- end }}
 {{- if $v.dashboard.enabled }}
 ---

@@ -18,7 +18,9 @@ kind: ServiceAccount
 {{- $roles = append $roles (dict "name" "watched-kinds" "scope" "cluster" "rules" $watched) }}
 {{- end }}
 
-{{- $places := dict "cluster" (list "") "served" ($v.served | default (list "")) "home" (list $v.namespace) "storage" (list $v.storage.namespace) "listed" $v.secretNamespaces }}
+{{- /* memberSecretSelector always looks in the operator's namespace. */}}
+{{- $listed := concat $v.secretNamespaces (ternary (list $v.namespace) list $on.generator) | uniq }}
+{{- $places := dict "cluster" (list "") "served" ($v.served | default (list "")) "home" (list $v.namespace) "storage" (list $v.storage.namespace) "listed" $listed }}
 {{- range $role := $roles }}
 {{- if and $v.rbac.enabled (get $on ($role.when | default "always")) }}
 {{- range $namespace := get $places $role.scope }}

@@ -106,6 +106,8 @@ async fn it_takes_reloaders_values_and_refuses_bad_ones_with_advice() {
         ("controllers: {gates: true}", "gates"),
         ("settle: 5", "settle"),
         ("reloader: {reloadStrategy: both}", "reloadStrategy"),
+        ("reloader: {webhookUrl: 'http://a'}", "would restart nothing"),
+        ("{image: {tag: v1.4.21}, reloader: {logLevel: info}}", "image.tag"),
         ("controllers: {reload: false}", "set one of controllers"),
         ("{controllers: {gate: true}, reloader: {watchGlobally: false}}", "set watchGlobally to true"),
     ] {
@@ -134,13 +136,15 @@ async fn it_takes_reloaders_values_and_refuses_bad_ones_with_advice() {
           reloadStrategy: annotations
           logFormat: json
           custom_annotations: {{auto: example.com/auto}}
+          service:
           legacy: {{rbac: false}}
           serviceAccount: {{name: null}}
           deployment:
             nodeSelector:
+            resources: {{requests: {{memory: 512Mi}}}}
             securityContext: {{runAsUser: 65534}}
             env:
-              open: {{PAWL_FLAP_LIMIT: 0}}
+              open: {{PAWL_MAX_CONCURRENT_ROLLOUTS: 1000000, PAWL_SETTLE: null}}
               secret: {{ALERT_SINK: 'a: \"b\"'}}
               field:
               existing:",

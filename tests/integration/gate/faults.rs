@@ -37,9 +37,9 @@ async fn sweep(fault: Fault) {
         scene.set_gate(json!({"runID": write.to_string()})).await;
         let has_struck = tokio::select! {
             biased;
-            struck = proxy.strike(&mut operator.process) => struck.is_ok(),
+            () = proxy.strike(&mut operator.process) => true,
             () = until("the run ends short of that write", async || {
-                objects::condition(&scene.get(GATE).await, "Ready").is_some_and(|ready| ready.0) && proxy.writes() < write
+                objects::condition(&scene.get(GATE).await, "Ready").is_some_and(|ready| ready.0) && proxy.writes().len() < write
             }) => false,
         };
         if has_struck && fault != Fault::DropReply {
@@ -92,7 +92,7 @@ async fn a_lost_reply_for_a_workload_that_is_then_blocked_stalls_nothing() {
         scene.patch("web", json!({"spec": {"paused": true}})).await;
         proxy.plan(write, Fault::DropReply);
         scene.set_gate(json!({"runID": write.to_string()})).await;
-        proxy.strike(&mut operator.process).await.unwrap();
+        proxy.strike(&mut operator.process).await;
         scene.listed("web", "Blocked").await;
         scene.patch("web", json!({"spec": {"paused": false}})).await;
         assert_eq!(scene.ends("Done").await, [1, 1, 0, 0]);

@@ -1,7 +1,7 @@
 mod hot_reload;
 mod libraries;
 mod resource;
-mod services;
+pub mod services;
 mod switching;
 mod waiting;
 mod windows;
@@ -12,10 +12,10 @@ use serde_json::{Value, json};
 use crate::scene::*;
 
 const VARIABLE: &str = "CREDENTIAL_HOT_RELOAD";
-const POLICY: &str = "ReloadPolicy/policy";
+pub const POLICY: &str = "ReloadPolicy/policy";
 
 /// Hot reload of the Secret `llm`, announced and confirmed.
-fn both() -> Value {
+pub fn both() -> Value {
     json!({"announceEnv": VARIABLE, "confirm": {"port": "confirm", "timeout": "60s"}})
 }
 
@@ -28,13 +28,13 @@ fn impatient() -> Value {
     json!({"announceEnv": VARIABLE, "confirm": {"port": 8081, "timeout": "2s"}})
 }
 
-fn hot(mut how: Value) -> Value {
+pub fn hot(mut how: Value) -> Value {
     (how["enabled"], how["sources"]) = (true.into(), json!([{"kind": "Secret", "name": "ll*"}]));
     json!({"hotReload": how})
 }
 
 /// The Deployment `web`, which mounts the Secrets `llm` and `tls`, and already has the variable.
-fn web(image: &str) -> Value {
+pub fn web(image: &str) -> Value {
     let mut manifest = objects::service("web", image, "llm");
     let spec = &mut manifest["spec"]["template"]["spec"];
     spec["volumes"].as_array_mut().unwrap().push(json!({"name": "tls", "secret": {"secretName": "tls"}}));
@@ -51,7 +51,7 @@ fn container(manifest: &mut Value) -> &mut Value {
 
 impl Scene {
     /// Applies the policy `policy`, which selects `web` unless `spec` says otherwise.
-    async fn set_policy(&self, mut spec: Value) {
+    pub async fn set_policy(&self, mut spec: Value) {
         spec.as_object_mut().unwrap().entry("workloadSelector").or_insert(json!({"matchLabels": {"app": "web"}}));
         self.apply(objects::custom("ReloadPolicy", "policy", &spec)).await;
     }

@@ -14,11 +14,11 @@ fn job_spec() -> Value {
     json!({"template": {"metadata": {"labels": {"app": "migrate"}}, "spec": pod}})
 }
 
-fn job(name: &str, annotations: &Value) -> Value {
+pub fn job(name: &str, annotations: &Value) -> Value {
     json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name, "annotations": annotations}, "spec": job_spec()})
 }
 
-fn cron_job(name: &str, annotations: &Value, suspend: bool) -> Value {
+pub fn cron_job(name: &str, annotations: &Value, suspend: bool) -> Value {
     let template = json!({"metadata": {"labels": {"of": name}, "annotations": {AUTO: "true"}}, "spec": job_spec()});
     let spec = json!({"schedule": "0 0 29 2 *", "suspend": suspend, "jobTemplate": template});
     json!({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": name, "annotations": annotations}, "spec": spec})
@@ -43,7 +43,7 @@ impl Scene {
         proxy.plan_for(text, 1, fault);
         let arguments = ["--namespaces", &self.namespace, "--operator-namespace", &self.home, "--settle=0"];
         let mut operator = Operator::spawn(&self.sandbox, PAWL.as_ref(), proxy.kubeconfig(), &arguments).await.unwrap();
-        proxy.strike(&mut operator.process).await.unwrap();
+        proxy.strike(&mut operator.process).await;
     }
 
     fn saved_jobs(&self) -> String {

@@ -1,7 +1,7 @@
 //! The rows of docs/migrating-from-reloader.md. Those of the basic annotations are in `reload::rules`.
 
 mod argo;
-mod batch;
+pub mod batch;
 mod csi;
 mod flags;
 mod notifying;

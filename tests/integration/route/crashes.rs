@@ -43,7 +43,7 @@ async fn a_fault_at_any_ledger_write_loses_nothing_and_keeps_the_order() {
             }
         };
         tokio::select! {
-            struck = proxy.strike(&mut operator.process) => struck.unwrap(),
+            () = proxy.strike(&mut operator.process) => {}
             () = keep_changing => {}
         }
         let operator = if fault == Fault::DropReply { operator } else { scene.start(&[]).await };

@@ -90,6 +90,7 @@ async fn a_member_that_moves_in_the_middle_of_a_delivery_loses_nothing_and_each_
     until("it is under way", async || scene.receiver.count() == 2).await;
     scene.move_to(member, Some("blue")).await;
     assert!(scene.ready_reason(&scene.route, "ShardSilent").await.contains("Shard blue"));
+    shows(&unnamed, "pawl_routes{ready=\"false\"", 1.0).await;
     scene.receiver.answer(|_| Answer::Status(200));
     scene.put("b", "1").await;
     let blue = scene.start(&["--shard", "blue"]).await;
@@ -103,10 +104,13 @@ async fn a_member_that_moves_in_the_middle_of_a_delivery_loses_nothing_and_each_
     assert_eq!(shards().await, 2);
     shows(&unnamed, "pawl_route_objects", 0.0).await;
 
+    // Accepted, and most likely not yet on record.
+    scene.put("b", "2").await;
+    scene.expect(&mut 3, &["updated b"]).await;
     scene.move_to(member, None).await;
     shows(&blue, "pawl_route_objects", 0.0).await;
     scene.remove("a").await;
-    scene.expect(&mut 3, &["deleted a"]).await;
+    scene.expect(&mut 4, &["deleted a"]).await;
     scene.converges().await;
     until("the entries are gone", async || shards().await == 0).await;
 }

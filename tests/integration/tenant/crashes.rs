@@ -35,7 +35,7 @@ async fn a_fault_at_any_point_of_a_launch_makes_one_job(provisioner: Provisioner
                 Operator::spawn(&scene.sandbox, PAWL.as_ref(), proxy.kubeconfig(), &scene.arguments(&[]))
                     .await
                     .unwrap();
-            proxy.strike(&mut operator.process).await.unwrap();
+            proxy.strike(&mut operator.process).await;
             if fault == Fault::DropReply { operator } else { scene.start(&[]).await }
         };
         scene.create(&scene.name).await;

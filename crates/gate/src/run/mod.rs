@@ -60,6 +60,8 @@ struct Run<'a> {
 pub(crate) async fn run(handle: &Handle, opened: Timestamp, timeout: Duration) {
     let (kube, gate) = (&handle.context.kube, &handle.gate);
     report::opening(handle);
+    // Not from the opening, which a retry keeps however old it is.
+    let mut due = Some(handle.context.backlog(crate::controller::NAME).add(kube.now().time));
     let found = RestartGateStatus { phase: Phase::Running, observed_retry: gate.retry.clone(), ..gate.status.clone() };
     let (sink, mut inbox) = mpsc::channel(256);
     let namespaces = namespaces(handle, &found).await;
@@ -112,6 +114,7 @@ pub(crate) async fn run(handle: &Handle, opened: Timestamp, timeout: Duration) {
         let (is_over, is_news) = (status.phase != Phase::Running, is_troubled || written.as_ref() != Some(&status));
         if is_news && (is_over || Instant::now() >= next_write) {
             if is_over {
+                due.take().into_iter().for_each(|due| due.finish(kube.now().time));
                 report::end(handle, &status);
             }
             handle.write(&status, &gate::readiness(&status)).await;

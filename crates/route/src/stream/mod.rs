@@ -33,6 +33,8 @@ pub(crate) struct Orders {
     pub(crate) cluster: Option<Cluster>,
     /// The resource version of the ledger's head, or 0 if a watch shows none.
     pub(crate) head: u64,
+    /// The cluster is now another shard's: store, and end.
+    pub(crate) is_released: bool,
 }
 
 #[derive(Clone, PartialEq)]
@@ -71,7 +73,7 @@ impl Stream {
     /// Runs until the context says to stop.
     pub(crate) async fn run(mut self) {
         let (stop, mut backoff) = (self.shelf.context.stop.clone(), Backoff::default());
-        while !stop.is_set() {
+        while !stop.is_set() && !self.orders.borrow().is_released {
             match self.attempt(&mut backoff).await {
                 Ok(End::Restart) => continue,
                 Ok(End::Idle) => {
@@ -98,7 +100,7 @@ impl Stream {
     async fn attempt(&mut self, backoff: &mut Backoff) -> Result<End, StoreError> {
         let (ledger, store) = Box::pin(self.shelf.load(&self.owner)).await?;
         let orders = self.orders.borrow_and_update().clone();
-        if orders.generation < store.generation {
+        if orders.is_released || orders.generation < store.generation {
             return Ok(End::Outdated);
         }
         if orders.cluster.is_none() && !store.exists() {

@@ -176,7 +176,7 @@ impl<'a> Session<'a> {
             self.ledger.reselect(&self.watches.kinds(), self.now());
         }
         self.is_deleted = self.store.exists() && self.orders.head < earlier.head;
-        self.orders.cluster == earlier.cluster
+        self.orders.cluster == earlier.cluster && !self.orders.is_released
     }
 
     fn report(&self) {

@@ -109,6 +109,7 @@ impl Link {
             written_for: None,
             server: String::new(),
             standing: None,
+            _counted: None,
         };
         Self::new(Shared { reach, doubt, _keeper: Some(Task::spawn(keeper.run())) }.into())
     }
@@ -146,7 +147,8 @@ struct Keeper {
     /// The generation whose status has been right since the last probe. Two instances that disagree thus take turns slowly.
     written_for: Option<i64>,
     server: String,
-    standing: Option<(Readiness, Raised)>,
+    standing: Option<Readiness>,
+    _counted: Option<Raised>,
 }
 
 impl Keeper {
@@ -233,7 +235,7 @@ impl Keeper {
         // A credential plugin, if one is allowed, blocks.
         let built = tokio::task::spawn_blocking(|| connect::build(config)).await.map_err(|it| it.to_string()).flatten();
         let client = built.map_err(|problem| Readiness::not_ready("InvalidKubeconfig", format!("Pawl {problem}")))?;
-        let mut kube = Kube::new(client.clone(), client, self.context.kube.metrics.clone());
+        let mut kube = Kube::new(client, self.context.kube.metrics.clone());
         kube.member = Some(self.member.meta.name.as_str().into());
         Ok(Access { kube, kubeconfig: Some(text) })
     }
@@ -244,13 +246,13 @@ impl Keeper {
         // The words of a network error vary from try to try, and each new text would be a write.
         let is_same =
             |old: &Readiness| *old == readiness || (old.reason, readiness.reason) == ("Unreachable", "Unreachable");
-        if self.standing.as_ref().is_none_or(|(old, _)| !is_same(old)) {
+        if self.standing.as_ref().is_none_or(|old| !is_same(old)) {
             let (cluster, Readiness { reason, message, .. }) = (&self.member.meta.name, &readiness);
             match readiness.is_ready() {
                 true => tracing::info!(cluster, server = self.server, "the member is reachable"),
                 false => tracing::warn!(cluster, reason, "{message}"),
             }
-            self.standing = Some((readiness.clone(), self.context.kube.metrics.member(reason)));
+            self.standing = Some(readiness.clone());
         } else if outcome.is_err() {
             return;
         }
@@ -258,7 +260,10 @@ impl Keeper {
     }
 
     async fn write_status(&mut self) {
-        let Some((readiness, _)) = &self.standing else { return };
+        // Another shard's Tenant may use it too, and the two may not agree on whether it can be reached.
+        let standing = self.standing.as_ref().filter(|_| self.context.shard.has(&self.member.meta));
+        self._counted = standing.map(|it| self.context.kube.metrics.member(it.reason));
+        let Some(readiness) = standing else { return self.writer = StatusWriter::default() };
         let (generation, earlier) = (self.member.meta.generation, &self.member.status);
         let is_same = |it: &&Condition| it.reason == "Unreachable" && it.reason == readiness.reason;
         let message =

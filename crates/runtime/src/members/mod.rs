@@ -36,6 +36,8 @@ pub struct Settings {
     pub allowed: Vec<Unsafe>,
     /// A label selector: each Secret that it selects gets a MemberCluster.
     pub secret_selector: Option<String>,
+    /// Where it selects them.
+    pub selected_in: Vec<String>,
 }
 
 /// The members. Clones share one watch, and one link to each member.
@@ -58,7 +60,7 @@ impl Members {
     pub fn start(context: &Context, settings: Settings) -> Self {
         let all = Mirror::start(&context.kube, Query::new(Member::RESOURCE, "").optional(), Member::parse);
         let generate = |selector: &String| {
-            let namespaces = settings.secret_namespaces.0.iter();
+            let namespaces = settings.selected_in.iter();
             namespaces.map(|it| generator::spawn(context, all.clone(), it, selector)).collect()
         };
         let _generators = settings.secret_selector.as_ref().map(generate).unwrap_or_default();

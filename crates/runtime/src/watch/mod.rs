@@ -56,7 +56,7 @@ pub enum Via {
 
 /// What a watch that keeps to a shard's namespaces reports.
 pub enum Sifted<T> {
-    /// A change. The namespace, or "" for all, is what a [`Change::Listed`] is about.
+    /// A change. The namespace, or "" for all, is that of the list or the watch that it comes from.
     Change(Arc<str>, Change<T>),
     /// All objects of a namespace that has come to the shard have been reported.
     Shows(Arc<str>),
@@ -255,9 +255,9 @@ impl<T: Send + 'static, M: Send + 'static> Watcher<T, M> {
             let version = meta.as_ref().map(|meta| meta.resource_version.clone());
             let meta = meta.filter(|meta| self.sieve.as_mut().is_none_or(|sieve| sieve.passes(meta)));
             match r#type {
-                "ADDED" => self.report(meta, object.get(), |it| Change::Seen(it, Via::Creation)).await,
-                "MODIFIED" => self.report(meta, object.get(), |it| Change::Seen(it, Via::Update)).await,
-                "DELETED" => self.report(meta, object.get(), Change::Deleted).await,
+                "ADDED" => self.report(&self.scope, meta, object.get(), |it| Change::Seen(it, Via::Creation)).await,
+                "MODIFIED" => self.report(&self.scope, meta, object.get(), |it| Change::Seen(it, Via::Update)).await,
+                "DELETED" => self.report(&self.scope, meta, object.get(), Change::Deleted).await,
                 _ => {}
             }
             progress.version = version.or(progress.version.take());
@@ -270,7 +270,7 @@ impl<T: Send + 'static, M: Send + 'static> Watcher<T, M> {
         while let Some(json) = list.next().await? {
             let meta = self.meta(&json).filter(|meta| self.sieve.as_ref().is_none_or(|sieve| sieve.has(meta)));
             present.extend(meta.as_ref().map(|meta| Tag::of(&meta.uid)));
-            self.report(meta, &json, |it| Change::Seen(it, Via::List { started })).await;
+            self.report(scope, meta, &json, |it| Change::Seen(it, Via::List { started })).await;
         }
         self.deliver(Sifted::Change(scope.clone(), Change::Listed(present))).await;
         Ok(list.into_version())
@@ -282,11 +282,11 @@ impl<T: Send + 'static, M: Send + 'static> Watcher<T, M> {
         Meta::of(json).map_err(skip).ok()
     }
 
-    async fn report(&self, meta: Option<Meta>, json: &str, change: impl FnOnce(T) -> Change<T>) {
+    async fn report(&self, scope: &Arc<str>, meta: Option<Meta>, json: &str, change: impl FnOnce(T) -> Change<T>) {
         let Some(meta) = meta else { return };
         let (namespace, name) = (meta.namespace.clone(), meta.name.clone());
         match (self.shrink)(meta, json).map_err(Error::from) {
-            Ok(object) => self.send(change(object)).await,
+            Ok(object) => self.deliver(Sifted::Change(scope.clone(), change(object))).await,
             Err(error) => {
                 tracing::warn!(kind = %self.query.resource.kind, namespace, name, %error, "skipping an object")
             }

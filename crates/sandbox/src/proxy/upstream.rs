@@ -1,0 +1,102 @@
+//! Passes one request on, or does to it what the proxy's state calls for.
+
+use std::{sync::Arc, time::Instant};
+
+use anyhow::{Result, bail};
+use futures::stream;
+use http_body_util::{BodyExt, Full, StreamBody, combinators::UnsyncBoxBody};
+use hyper::{
+    Method, Request, Response,
+    body::{Bytes, Frame, Incoming},
+    header::{CONTENT_LENGTH, HOST, TRANSFER_ENCODING},
+};
+use serde_json::{Value, json};
+use tokio::sync::watch;
+
+use super::{Fault, State, weather::Spell};
+
+type Body = UnsyncBoxBody<Bytes, anyhow::Error>;
+
+#[derive(Clone)]
+pub(super) struct Upstream {
+    pub(super) client: reqwest::Client,
+    pub(super) url: Arc<str>,
+    pub(super) state: watch::Sender<State>,
+}
+
+impl Upstream {
+    /// An error closes the connection.
+    pub(super) async fn relay(self, request: Request<Incoming>) -> Result<Response<Body>> {
+        let (mut head, body) = request.into_parts();
+        let body = body.collect().await?.to_bytes();
+        let (mut fault, mut is_dying, mut spell) = (None, false, Spell::default());
+        self.state.send_modify(|state| {
+            is_dying = state.plan.is_some_and(|(write, fault)| fault.kills() && state.writes.len() >= write);
+            let has_text = [head.uri.path(), &String::from_utf8_lossy(&body)].iter().any(|it| it.contains(state.text));
+            if head.method == Method::GET {
+                spell = state.weather.as_mut().map(|dice| Spell::cast(dice, &head.uri)).unwrap_or_default();
+            } else if has_text && !is_dying {
+                state.writes.push(format!("{} {}", head.method, head.uri.path()));
+                state.last_write = Some(Instant::now());
+                fault = state.plan.filter(|(write, _)| state.writes.len() == *write).map(|(_, it)| it);
+            }
+        });
+        if is_dying {
+            return std::future::pending().await;
+        }
+        if spell.is_expired {
+            return answer(200, &json!({"type": "ERROR", "object": status(410)}));
+        }
+        head.headers.remove(HOST);
+        let (is_update, url) =
+            ([Method::PATCH, Method::PUT].contains(&head.method), format!("{}{}", self.url, head.uri));
+        let request = self.client.request(head.method, url).headers(head.headers).body(body);
+        let Some(fault) = fault else { return respond(request.send().await?, spell).await };
+        // A task of its own, because this future is dropped if the operator hangs up first.
+        let strike = async move {
+            match fault {
+                Fault::KillBefore | Fault::Refuse(_) => {}
+                Fault::KillAndDelay if is_update => self.state.send_modify(|state| state.delayed = Some(request)),
+                Fault::KillAfter | Fault::KillAndDelay | Fault::DropReply => drop(request.send().await),
+            }
+            self.state.send_modify(|state| state.struck = Some(fault));
+        };
+        tokio::spawn(strike).await?;
+        match fault {
+            Fault::Refuse(code) => answer(code, &status(code)),
+            Fault::DropReply => bail!("the reply is dropped"),
+            _ => std::future::pending().await,
+        }
+    }
+}
+
+/// A creation gets 409 with this reason too, when two compete for a ResourceQuota.
+fn status(code: u16) -> Value {
+    let reason = match code {
+        409 => "Conflict",
+        410 => "Expired",
+        429 => "TooManyRequests",
+        _ => "InternalError",
+    };
+    json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "reason": reason, "message": "a planned fault"})
+}
+
+fn answer(code: u16, body: &Value) -> Result<Response<Body>> {
+    let body = Full::from(format!("{body}\n")).map_err(anyhow::Error::from);
+    Ok(Response::builder().status(code).body(body.boxed_unsync())?)
+}
+
+async fn respond(upstream: reqwest::Response, spell: Spell) -> Result<Response<Body>> {
+    let mut response = Response::builder().status(upstream.status());
+    for (name, value) in
+        upstream.headers().iter().filter(|(name, _)| ![CONTENT_LENGTH, TRANSFER_ENCODING].contains(name))
+    {
+        response = response.header(name, value);
+    }
+    let chunks = stream::try_unfold((upstream, spell), async |(mut upstream, mut spell)| {
+        let Some(chunk) = upstream.chunk().await? else { return Ok(None) };
+        spell.pass_chunk().await?;
+        Ok(Some((Frame::data(chunk), (upstream, spell))))
+    });
+    Ok(response.body(StreamBody::new(chunks).boxed_unsync())?)
+}

@@ -1,0 +1,107 @@
+//! The fault sweep: each scenario runs clean, and then again under each disturbance. docs/guarantees.md has the method.
+
+mod run;
+mod scenarios;
+
+use std::{
+    env,
+    panic::catch_unwind,
+    sync::Mutex,
+    time::{Duration, Instant},
+};
+
+use pawl_runtime::task::lock;
+use pawl_sandbox::{Dice, Fault};
+use run::{Disturbance, Record, Target};
+use scenarios::{ALL, Scenario};
+
+const FAULTS: [Fault; 7] = [
+    Fault::KillBefore,
+    Fault::KillAfter,
+    Fault::KillAndDelay,
+    Fault::DropReply,
+    Fault::Refuse(409),
+    Fault::Refuse(429),
+    Fault::Refuse(500),
+];
+const SCHEDULES: u64 = 18;
+/// Runs at once, each with a control plane of its own.
+const LANES: usize = 6;
+
+fn disturbances(clean: &Record) -> Vec<Disturbance> {
+    let writes = [(Target::ApiServer, clean.writes), (Target::Endpoint, clean.calls)];
+    let writes = writes.into_iter().flat_map(|(target, count)| (1..=count).map(move |write| (target, write)));
+    let at_writes = writes.flat_map(|(target, write)| FAULTS.map(|fault| Disturbance::At(target, write, fault)));
+    // Only updates are delayed, and an endpoint gets none.
+    let at_writes = at_writes.filter(|it| !matches!(it, Disturbance::At(Target::Endpoint, _, Fault::KillAndDelay)));
+    let schedule = |seed| Disturbance::Schedule { seed, operators: 1 + seed as usize % 2, restarts_server: seed < 2 };
+    at_writes.chain((0..SCHEDULES).map(schedule)).collect()
+}
+
+/// The error is what the run panicked with.
+fn attempt(scenario: Scenario, disturbance: Disturbance) -> Result<Record, String> {
+    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let outcome = catch_unwind(|| runtime().block_on(scenario.run(disturbance)));
+    outcome.map_err(|panic| panic.downcast_ref::<String>().cloned().unwrap_or("it panicked".into()))
+}
+
+fn in_lanes<T: Send, R: Send>(jobs: Vec<T>, work: impl Fn(T) -> Option<R> + Sync) -> Vec<R> {
+    let (jobs, results) = (Mutex::new(jobs.into_iter()), Mutex::new(Vec::new()));
+    let next = || lock(&jobs).next();
+    std::thread::scope(|threads| {
+        for _ in 0..LANES {
+            threads.spawn(|| std::iter::from_fn(next).filter_map(&work).for_each(|it| lock(&results).push(it)));
+        }
+    });
+    results.into_inner().unwrap()
+}
+
+/// PAWL_SWEEP_ONLY is a pattern for the runs' names, and PAWL_SWEEP_SAMPLE a number to pick, by PAWL_SWEEP_SEED.
+#[test]
+#[ignore = "tests/sweep runs it"]
+fn every_disturbed_run_ends_as_the_clean_one() {
+    let (started, number) = (Instant::now(), |name| env::var(name).ok().map(|it| it.parse::<u64>().unwrap()));
+    let only = regex_lite::Regex::new(&env::var("PAWL_SWEEP_ONLY").unwrap_or_default()).unwrap();
+    let name = |scenario: Scenario, disturbance: Disturbance| format!("{scenario:?} {disturbance:?}");
+    let plan = |scenario, clean: &Record| {
+        let all = disturbances(clean).into_iter().filter(|it| only.is_match(&name(scenario, *it)));
+        all.map(|it| (scenario, it, clean.outcome.clone())).collect::<Vec<_>>()
+    };
+    let any = Record { writes: 100, calls: 100, ..Record::default() };
+    let mut cleans = in_lanes(ALL.into_iter().filter(|it| !plan(*it, &any).is_empty()).collect(), |scenario| {
+        Some((scenario, attempt(scenario, Disturbance::None).expect("a clean run has failed")))
+    });
+    cleans.sort_by_key(|(scenario, _)| *scenario);
+    let mut dice = Dice(number("PAWL_SWEEP_SEED").unwrap_or(1));
+    let mut runs: Vec<_> = cleans.iter().flat_map(|(scenario, clean)| plan(*scenario, clean)).collect();
+    runs.sort_by_cached_key(|_| dice.roll(u64::MAX));
+    runs.truncate(number("PAWL_SWEEP_SAMPLE").map_or(usize::MAX, |it| it as usize));
+
+    let (total, done) = (runs.len(), Mutex::new(0));
+    let results = in_lanes(runs, |(scenario, disturbance, expected)| {
+        let (began, result) = (Instant::now(), attempt(scenario, disturbance));
+        let result = result.and_then(|it| match it.outcome == expected {
+            true => Ok(it.was_disturbed),
+            false => Err(format!("{:?}, and not {expected:?}", it.outcome)),
+        });
+        *lock(&done) += 1;
+        let verdict = result.as_ref().map_or_else(|why| format!("DIFFERS: {why}"), |_| "ok".into());
+        eprintln!("{}/{total} {} {:.1?} {verdict}", lock(&done), name(scenario, disturbance), began.elapsed());
+        Some((scenario, disturbance, result))
+    });
+    report(&cleans, &results, started.elapsed());
+    let failed = results.iter().filter(|(.., result)| result.is_err()).map(|(scenario, it, _)| name(*scenario, *it));
+    assert!(total > 0 && failed.clone().count() == 0, "{:#?}", failed.collect::<Vec<_>>());
+}
+
+fn report(cleans: &[(Scenario, Record)], results: &[(Scenario, Disturbance, Result<bool, String>)], time: Duration) {
+    println!("| Scenario | Writes | Calls to endpoints | Disturbed runs | Differed | The clean run's outcome |");
+    println!("|---|---|---|---|---|---|");
+    for (scenario, Record { writes, calls, outcome, .. }) in cleans {
+        // A run may need fewer writes than the clean one, and so end before its fault.
+        let disturbed: Vec<_> = results.iter().filter(|it| it.0 == *scenario && it.2 != Ok(false)).collect();
+        let differed = disturbed.iter().filter(|it| it.2.is_err()).count();
+        println!("| {scenario:?} | {writes} | {calls} | {} | {differed} | {} |", disturbed.len(), outcome.join("; "));
+    }
+    println!("{} runs in {} s", results.len(), time.as_secs());
+}

@@ -1,0 +1,134 @@
+//! One run: the operator behind its proxies, started again whenever a fault kills it.
+
+use std::{cell::Cell, time::Duration};
+
+use pawl_sandbox::{Dice, Fault, Operator, Proxy};
+
+use crate::scene::*;
+
+/// Longer than the first two retries. Silence cannot be seen in any other way than by waiting.
+const QUIET: Duration = Duration::from_millis(700);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Target {
+    ApiServer,
+    Endpoint,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Disturbance {
+    None,
+    /// At the write with this number.
+    At(Target, usize, Fault),
+    /// Lists and watches suffer as the seed has it.
+    Schedule {
+        seed: u64,
+        operators: usize,
+        restarts_server: bool,
+    },
+}
+
+#[derive(Default)]
+pub struct Record {
+    /// The end state, and the counts of restarts and jobs.
+    pub outcome: Vec<String>,
+    pub writes: usize,
+    pub calls: usize,
+    pub was_disturbed: bool,
+}
+
+pub struct Run<'a> {
+    scene: &'a Scene,
+    arguments: Vec<&'a str>,
+    disturbance: Disturbance,
+    api: Proxy,
+    endpoint: Option<Proxy>,
+    has_struck: Cell<bool>,
+}
+
+impl<'a> Run<'a> {
+    pub async fn new(
+        scene: &'a Scene,
+        arguments: &[&'a str],
+        endpoint: Option<Proxy>,
+        disturbance: Disturbance,
+    ) -> Self {
+        let api = scene.sandbox.proxy(&scene.identity).await.unwrap();
+        Self { scene, arguments: arguments.into(), disturbance, api, endpoint, has_struck: false.into() }
+    }
+
+    /// A scenario calls this while a reaction is under way, and has no request of its own open.
+    pub async fn midway(&self) {
+        if matches!(self.disturbance, Disturbance::Schedule { restarts_server: true, .. }) {
+            self.scene.sandbox.restart_api_server().await.unwrap();
+        }
+    }
+
+    /// Lets `play` make its changes and wait for their effects. Then there must be silence, from a new operator too.
+    pub async fn finish(&self, play: impl Future<Output = ()>, outcome: impl AsyncFn() -> Vec<String>) -> Record {
+        let (mut target, mut count) = (&self.api, 1);
+        match self.disturbance {
+            Disturbance::None => {}
+            Disturbance::At(at, write, fault) => {
+                target = self.endpoint.as_ref().filter(|_| at == Target::Endpoint).unwrap_or(target);
+                target.plan(write, fault);
+            }
+            Disturbance::Schedule { seed, operators, .. } => {
+                self.api.set_weather(Some(Dice(seed)));
+                self.has_struck.set(true);
+                count = operators;
+            }
+        }
+        let mut operators = futures::future::join_all((0..count).map(|_| self.spawn())).await;
+        let supervise = async {
+            let kills = target.struck().await.unwrap().kills();
+            self.has_struck.set(true);
+            if kills {
+                operators.clear();
+            }
+            target.clear();
+            if kills {
+                operators.push(self.spawn().await);
+            }
+            std::future::pending().await
+        };
+        let see_through = async {
+            play.await;
+            self.api.land().await.unwrap();
+            self.falls_silent().await;
+        };
+        tokio::select! {
+            () = supervise => {}
+            () = see_through => {}
+        }
+        assert!(operators.iter_mut().all(|it| it.process.exit_status().is_none()), "the operator has ended");
+        target.clear();
+        self.api.set_weather(None);
+        let [writes, calls] = self.writes().map(|it| it.len());
+        drop(operators);
+
+        let successor = self.spawn().await;
+        successor.ready().await.unwrap();
+        tokio::time::sleep(QUIET).await;
+        let [api, endpoint] = self.writes();
+        // The last write may have been an Event's, or the settings', which are only written again at a start.
+        let later = api[writes..].iter().filter(|it| !it.ends_with("/events")).chain(&endpoint[calls..]);
+        assert_eq!(later.collect::<Vec<_>>(), [""; 0], "a new operator has found work");
+        Record { outcome: outcome().await, writes, calls, was_disturbed: self.has_struck.get() }
+    }
+
+    async fn spawn(&self) -> Operator {
+        Operator::spawn(&self.scene.sandbox, PAWL.as_ref(), self.api.kubeconfig(), &self.arguments).await.unwrap()
+    }
+
+    fn writes(&self) -> [Vec<String>; 2] {
+        [self.api.writes(), self.endpoint.as_ref().map(Proxy::writes).unwrap_or_default()]
+    }
+
+    async fn falls_silent(&self) {
+        // Under a schedule, the last news may take seconds to arrive.
+        let quiet = if matches!(self.disturbance, Disturbance::Schedule { .. }) { QUIET * 4 } else { QUIET };
+        until("there is silence", async || self.endpoint.iter().chain([&self.api]).all(|it| it.quiet_for() > quiet))
+            .await;
+    }
+}

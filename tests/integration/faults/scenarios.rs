@@ -1,0 +1,251 @@
+//! One scenario for each job. Each waits for the effects of its changes, whichever operator brings them about.
+
+use pawl_sandbox::{Proxy, objects, playbooks::Conduct};
+use serde_json::{Value, json};
+
+use super::run::{Disturbance, Record, Run};
+use crate::{
+    exclusive::Exclusive,
+    gate::Gated,
+    policy,
+    reloader::batch::{cron_job, job},
+    route::Routed,
+    scene::*,
+    tenant::{Hosted, Provisioner},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scenario {
+    Restart,
+    Rerun,
+    HotReload,
+    Gate,
+    Route,
+    TenantOnAap,
+    TenantWithJobs,
+}
+
+pub const ALL: [Scenario; 7] = {
+    use Scenario::*;
+    [Restart, Rerun, HotReload, Gate, Route, TenantOnAap, TenantWithJobs]
+};
+
+impl Scenario {
+    pub async fn run(self, disturbance: Disturbance) -> Record {
+        match self {
+            Self::Restart => restart(disturbance).await,
+            Self::Rerun => rerun(disturbance).await,
+            Self::HotReload => hot_reload(disturbance).await,
+            Self::Gate => gate(disturbance).await,
+            Self::Route => route(disturbance).await,
+            Self::TenantOnAap => tenant(Provisioner::Aap, disturbance).await,
+            Self::TenantWithJobs => tenant(Provisioner::Job, disturbance).await,
+        }
+    }
+}
+
+async fn reloading(scene: &Scene, disturbance: Disturbance) -> Run<'_> {
+    let arguments = ["--namespaces", &scene.namespace, "--operator-namespace", &scene.home, "--settle=0"];
+    Run::new(scene, &arguments, None, disturbance).await
+}
+
+impl Scene {
+    /// Unlike a count of ReplicaSets, this shows a return to an earlier template too.
+    async fn revisions(&self, deployment: &str) -> String {
+        self.at_rest(deployment).await;
+        let revision =
+            self.get(deployment).await["metadata"]["annotations"]["deployment.kubernetes.io/revision"].take();
+        format!("{deployment} has {} restarts", revision.as_str().unwrap().parse::<u32>().unwrap() - 1)
+    }
+
+    /// How many objects the operator has created.
+    fn created(&self, resource: &str) -> usize {
+        self.requests().iter().filter(|it| it.verb == "create" && it.resource == resource && it.code == 201).count()
+    }
+
+    fn evictions(&self) -> String {
+        let granted = self.requests().into_iter().filter(|it| it.resource == "pods/eviction" && it.code == 201);
+        // A pod that is on its way out can be evicted again, to no effect.
+        format!("{} evictions", granted.map(|it| it.name).collect::<std::collections::BTreeSet<_>>().len())
+    }
+
+    async fn names(&self, namespace: &str, api_version: &str, kind: &str, selector: &str) -> Vec<String> {
+        let api = objects::api(&self.client, namespace, api_version, kind).unwrap();
+        let list = api.list_metadata(&kube::api::ListParams::default().labels(selector)).await.unwrap();
+        list.items.into_iter().filter_map(|it| it.metadata.name).collect()
+    }
+}
+
+/// Two changes of a Secret, whose consumers restart by a rollout and by eviction.
+async fn restart(disturbance: Disturbance) -> Record {
+    let scene = Exclusive::new().await;
+    let evicted = json!({AUTO: "true", "pawl.dev/restart-strategy": "evict"});
+    scene.set("db", "1").await;
+    tokio::join!(
+        scene.deploy(objects::consumer("web", &["db"])),
+        scene.deploy(objects::workload("Deployment", "worker", &evicted, &objects::pod_using(&["db"]))),
+        scene.pair("other"),
+    );
+    let run = reloading(&scene, disturbance).await;
+    let play = async {
+        tokio::join!(scene.adopted("web"), scene.adopted("worker"), scene.adopted("other"));
+        for (earlier, value) in ["2", "3"].into_iter().enumerate() {
+            scene.set("db", value).await;
+            if earlier == 0 {
+                run.midway().await;
+            }
+            tokio::join!(scene.runs_on("web", "db", value), scene.runs_on("worker", "db", value));
+            until("it has its Event", async || scene.events("web").await.len() > earlier).await;
+        }
+    };
+    let outcome = async || {
+        let reloaded = scene.reasons("web").await.iter().filter(|it| *it == "Reloaded").count();
+        vec![
+            scene.revisions("web").await,
+            format!("{reloaded} Events"),
+            scene.evictions(),
+            scene.revisions("other").await,
+        ]
+    };
+    run.finish(play, outcome).await
+}
+
+/// A change of a Secret that a Job and a CronJob follow.
+async fn rerun(disturbance: Disturbance) -> Record {
+    let (scene, auto) = (Exclusive::new().await, json!({AUTO: "true"}));
+    scene.set("db", "1").await;
+    scene.apply(cron_job("report", &auto, false)).await;
+    scene.apply(job("migrate", &auto)).await;
+    let run = reloading(&scene, disturbance).await;
+    let saved = async || scene.names(&scene.home, "v1", "Secret", "pawl.dev/saved-job").await.len();
+    let play = async {
+        tokio::join!(scene.adopted("CronJob/report"), scene.adopted("Job/migrate"));
+        scene.set("db", "2").await;
+        run.midway().await;
+        let jobs = objects::api(&scene.client, &scene.namespace, "batch/v1", "Job").unwrap();
+        until("both have run", async || {
+            let is_new =
+                |job: Value| job["spec"].to_string().contains(STAMP) && job["metadata"]["finalizers"].is_null();
+            let new = jobs.list(&Default::default()).await.unwrap().iter().filter(|it| is_new(json!(it))).count();
+            new >= 2 && saved().await == 0
+        })
+        .await;
+    };
+    let outcome =
+        async || vec![format!("{} Jobs created", scene.created("jobs")), format!("{} copies left", saved().await)];
+    run.finish(play, outcome).await
+}
+
+/// A policy announces hot reload, a hot source changes, and then a cold one.
+async fn hot_reload(disturbance: Disturbance) -> Record {
+    let (scene, mut web) = (Exclusive::new().await, policy::web("rust"));
+    policy::services::install(&scene);
+    tokio::join!(scene.set("llm", "key-0001"), scene.set("tls", "1"));
+    web["spec"]["template"]["spec"]["containers"][0]["env"] = json!([]);
+    scene.deploy(web).await;
+    scene.set_policy(policy::hot(policy::both())).await;
+    let run = reloading(&scene, disturbance).await;
+    let play = async {
+        scene.ready_reason(policy::POLICY, "Applied").await;
+        scene.at_rest("web").await;
+        let pods = scene.pod_uids("web").await;
+        scene.set("llm", "key-0002").await;
+        run.midway().await;
+        until("it is confirmed", async || scene.adopted("web").await["sources"]["secret/llm"]["proof"] == "confirmed")
+            .await;
+        assert_eq!(policy::services::key_in_use(&scene.pods("web").await[0]).await, "0002");
+        assert_eq!(scene.pod_uids("web").await, pods);
+        scene.set("tls", "2").await;
+        scene.runs_on("web", "tls", "2").await;
+        scene.ready_reason(policy::POLICY, "Applied").await;
+    };
+    run.finish(play, async || vec![scene.revisions("web").await]).await
+}
+
+/// A gate waits for a ConfigMap, and then restarts a Deployment and evicts a bare ReplicaSet's pod.
+async fn gate(disturbance: Disturbance) -> Record {
+    let scene = Gated::new().await;
+    scene.apply(scene.labelled("ReplicaSet", "bare", 1)).await;
+    tokio::join!(scene.deploy(scene.labelled("Deployment", "web", 1)), scene.ready_pods("bare", 1));
+    let flag = json!({"apiVersion": "v1", "kind": "ConfigMap", "namespace": scene.namespace, "name": "flag"});
+    scene.set_gate(json!({"waitFor": [flag]})).await;
+    let run = Run::new(&scene, &scene.arguments(), None, disturbance).await;
+    let play = async {
+        scene.ready_reason("RestartGate/gate", "Waiting").await;
+        scene.apply(objects::config_map("flag", &[])).await;
+        run.midway().await;
+        scene.ends("Done").await;
+    };
+    let outcome = async || {
+        let [total, restarted, ..] = scene.ends("Done").await;
+        vec![scene.revisions("web").await, scene.evictions(), format!("{restarted} of {total} restarted")]
+    };
+    run.finish(play, outcome).await
+}
+
+/// A member's objects are announced, changed, changed back, unselected and deleted.
+async fn route(disturbance: Disturbance) -> Record {
+    let scene = Routed::new().await;
+    let endpoint = Proxy::before(&scene.receiver.server).await.unwrap();
+    tokio::join!(scene.put("a", "1"), scene.put("b", "1"));
+    scene.set_route(json!({"destination": {"url": endpoint.url()}})).await;
+    let run = Run::new(&scene, &scene.arguments(&[]), Some(endpoint), disturbance).await;
+    let play = async {
+        scene.converges().await;
+        tokio::join!(scene.put("a", "2"), scene.put("brief", "1"));
+        run.midway().await;
+        scene.converges().await;
+        tokio::join!(scene.put("a", "1"), scene.remove("brief"), scene.unlabel("b"));
+        scene.converges().await;
+        scene.all_recorded().await;
+        scene.ready_reason(&scene.route, "Watching").await;
+        scene.ready_reason("MemberCluster/edge", "Reachable").await;
+        until("nothing is pending", async || scene.get(&scene.route).await["status"]["pending"] == 0).await;
+    };
+    let outcome = async || {
+        scene.converges().await;
+        let ids: std::collections::BTreeSet<_> = scene.taken().iter().map(|it| it.text("/id")).collect();
+        vec![format!("{} ids", ids.len()), format!("{} ledger", scene.ledgers().await.len())]
+    };
+    run.finish(play, outcome).await
+}
+
+/// A Tenant is set up, and then torn down.
+async fn tenant(provisioner: Provisioner, disturbance: Disturbance) -> Record {
+    let scene = Hosted::new(provisioner).await;
+    let endpoint = Proxy::before(&scene.aap.server).await.unwrap();
+    let aap = (provisioner == Provisioner::Aap).then(|| json!({"url": endpoint.url(), "requestTimeout": "2s"}));
+    scene.set_storage(json!({"aap": aap})).await;
+    scene.script("createBackend", Conduct::Hold);
+    scene.create(&scene.name).await;
+    let run = Run::new(&scene, &scene.arguments(&[]), Some(endpoint), disturbance).await;
+    let play = async {
+        until("the first job runs", async || !scene.runs().is_empty()).await;
+        run.midway().await;
+        scene.script("createBackend", Conduct::Work);
+        scene.settled().await;
+        scene.delete(&scene.tenant).await;
+        scene.gone(&scene.tenant).await;
+        until("the class is free", async || {
+            let class = scene.get("TenantClass/default").await;
+            class["metadata"]["finalizers"].is_null() && class["status"]["tenants"] == 0
+        })
+        .await;
+    };
+    let outcome = async || {
+        let (secrets, classes) = (
+            scene.names(&scene.namespace, "v1", "Secret", "").await,
+            scene.names("", "storage.k8s.io/v1", "StorageClass", "").await,
+        );
+        let left = secrets
+            .iter()
+            .filter(|it| *it != "aap")
+            .chain(classes.iter().filter(|it| it.starts_with(&format!("{}-", scene.name))));
+        vec![
+            scene.runs().join(", "),
+            format!("{} namespace", scene.created("namespaces")),
+            format!("{} objects left", left.count()),
+        ]
+    };
+    run.finish(play, outcome).await
+}

@@ -7,7 +7,7 @@ use pawl_sandbox::{Sandbox, objects};
 use serde_json::json;
 use tokio::sync::{Mutex, MutexGuard, OnceCell};
 
-use crate::scene::{CLUSTER_SCOPED, Scene, until};
+use crate::scene::{CLUSTER_SCOPED, Scene, control_plane, until};
 
 pub struct Exclusive {
     scene: Scene,
@@ -29,7 +29,7 @@ impl Exclusive {
         static PLANES: [Plane; 6] = [const { (Mutex::const_new(()), OnceCell::const_new()) }; 6];
         let turns = PLANES.iter().map(|(lock, sandbox)| Box::pin(async move { (lock.lock().await, sandbox) }));
         let (turn, sandbox) = futures::future::select_all(turns).await.0;
-        let scene = Scene::on(sandbox.get_or_init(async || Sandbox::start().await.unwrap().into()).await.clone()).await;
+        let scene = Scene::on(sandbox.get_or_init(control_plane).await.clone()).await;
         for kind in CLUSTER_SCOPED {
             let api = objects::api(&scene.client, "", "pawl.dev/v1alpha1", kind).unwrap();
             until("what the last test left is gone", async || {

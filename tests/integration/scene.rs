@@ -61,6 +61,13 @@ pub fn unique(prefix: &str) -> String {
     format!("{prefix}-{}", NEXT.fetch_add(1, Ordering::Relaxed))
 }
 
+/// A new one, with Pawl's CRDs.
+pub async fn control_plane() -> Arc<Sandbox> {
+    let sandbox = Sandbox::start().await.unwrap();
+    objects::install(&sandbox.client().await.unwrap(), &pawl_api::crds().unwrap()).await.unwrap();
+    sandbox.into()
+}
+
 pub struct Scene {
     pub sandbox: Arc<Sandbox>,
     pub client: Client,
@@ -91,21 +98,15 @@ impl Scene {
     /// A namespace on the control plane that the tests share.
     pub async fn new() -> Self {
         static SHARED: OnceCell<Arc<Sandbox>> = OnceCell::const_new();
-        Self::on(SHARED.get_or_init(async || Sandbox::start().await.unwrap().into()).await.clone()).await
+        Self::on(SHARED.get_or_init(control_plane).await.clone()).await
     }
 
     /// A namespace on a control plane of its own, with no CRD, for a test that disturbs it or serves all of it.
     pub async fn alone() -> Self {
-        Self::without_crds(Sandbox::start().await.unwrap().into()).await
+        Self::on(Sandbox::start().await.unwrap().into()).await
     }
 
     pub async fn on(sandbox: Arc<Sandbox>) -> Self {
-        let scene = Self::without_crds(sandbox).await;
-        objects::install(&scene.client, &pawl_api::crds().unwrap()).await.unwrap();
-        scene
-    }
-
-    async fn without_crds(sandbox: Arc<Sandbox>) -> Self {
         let (client, namespace) = (sandbox.client().await.unwrap(), unique("test"));
         let (identity, home) = (sandbox.identity(&namespace).await.unwrap(), format!("{namespace}-pawl"));
         for name in [&namespace, &home] {

@@ -104,7 +104,7 @@ impl Layout {
     fn command(&self, tool: Tool) -> Command {
         let mut command = Command::new(self.binaries.path(tool));
         // The user's ETCD_* and proxy variables would override or divert the flags.
-        command.env_clear().current_dir(&self.dir);
+        command.env_clear().current_dir(&self.dir).envs(std::env::var_os("GOGC").map(|it| ("GOGC", it)));
         command
     }
 

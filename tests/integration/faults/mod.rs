@@ -29,13 +29,18 @@ const SCHEDULES: u64 = 18;
 const LANES: usize = 6;
 
 fn disturbances(clean: &Record) -> Vec<Disturbance> {
-    let writes = [(Target::ApiServer, clean.writes), (Target::Endpoint, clean.calls)];
-    let writes = writes.into_iter().flat_map(|(target, count)| (1..=count).map(move |write| (target, write)));
-    let at_writes = writes.flat_map(|(target, write)| FAULTS.map(|fault| Disturbance::At(target, write, fault)));
-    // Only updates are delayed, and an endpoint gets none.
-    let at_writes = at_writes.filter(|it| !matches!(it, Disturbance::At(Target::Endpoint, _, Fault::KillAndDelay)));
+    let mut all = Vec::new();
+    for (target, writes) in [(Target::ApiServer, &clean.writes), (Target::Endpoint, &clean.calls)] {
+        for (index, write) in writes.iter().enumerate() {
+            // Only updates are delayed.
+            let faults = FAULTS
+                .into_iter()
+                .filter(|it| *it != Fault::KillAndDelay || ["PATCH", "PUT"].iter().any(|it| write.starts_with(it)));
+            all.extend(faults.map(|fault| Disturbance::At(target, index + 1, fault)));
+        }
+    }
     let schedule = |seed| Disturbance::Schedule { seed, operators: 1 + seed as usize % 2, restarts_server: seed < 2 };
-    at_writes.chain((0..SCHEDULES).map(schedule)).collect()
+    all.into_iter().chain((0..SCHEDULES).map(schedule)).collect()
 }
 
 /// The error is what the run panicked with.
@@ -67,7 +72,7 @@ fn every_disturbed_run_ends_as_the_clean_one() {
         let all = disturbances(clean).into_iter().filter(|it| only.is_match(&name(scenario, *it)));
         all.map(|it| (scenario, it, clean.outcome.clone())).collect::<Vec<_>>()
     };
-    let any = Record { writes: 100, calls: 100, ..Record::default() };
+    let any = Record { writes: vec!["PUT".into(); 100], calls: vec![String::new(); 100], ..Record::default() };
     let mut cleans = in_lanes(ALL.into_iter().filter(|it| !plan(*it, &any).is_empty()).collect(), |scenario| {
         Some((scenario, attempt(scenario, Disturbance::None).expect("a clean run has failed")))
     });
@@ -100,6 +105,7 @@ fn report(cleans: &[(Scenario, Record)], results: &[(Scenario, Disturbance, Resu
     for (scenario, Record { writes, calls, outcome, .. }) in cleans {
         // A run may need fewer writes than the clean one, and so end before its fault.
         let disturbed: Vec<_> = results.iter().filter(|it| it.0 == *scenario && it.2 != Ok(false)).collect();
+        let (writes, calls) = (writes.len(), calls.len());
         let differed = disturbed.iter().filter(|it| it.2.is_err()).count();
         println!("| {scenario:?} | {writes} | {calls} | {} | {differed} | {} |", disturbed.len(), outcome.join("; "));
     }

@@ -32,8 +32,9 @@ pub enum Disturbance {
 pub struct Record {
     /// The end state, and the counts of restarts and jobs.
     pub outcome: Vec<String>,
-    pub writes: usize,
-    pub calls: usize,
+    /// The method and path of each write to the API server, and of each to an endpoint.
+    pub writes: Vec<String>,
+    pub calls: Vec<String>,
     pub was_disturbed: bool,
 }
 
@@ -104,15 +105,15 @@ impl<'a> Run<'a> {
         assert!(operators.iter_mut().all(|it| it.process.exit_status().is_none()), "the operator has ended");
         target.clear();
         self.api.set_weather(None);
-        let [writes, calls] = self.writes().map(|it| it.len());
+        let [writes, calls] = self.writes();
         drop(operators);
 
         let successor = self.spawn().await;
         successor.ready().await.unwrap();
         tokio::time::sleep(QUIET).await;
         let [api, endpoint] = self.writes();
-        // The last write may have been an Event's, or the settings', which are only written again at a start.
-        let later = api[writes..].iter().filter(|it| !it.ends_with("/events")).chain(&endpoint[calls..]);
+        // An Event that a crash has cost is written at the next start.
+        let later = api[writes.len()..].iter().filter(|it| !it.ends_with("/events")).chain(&endpoint[calls.len()..]);
         assert_eq!(later.collect::<Vec<_>>(), [""; 0], "a new operator has found work");
         Record { outcome: outcome().await, writes, calls, was_disturbed: self.has_struck.get() }
     }

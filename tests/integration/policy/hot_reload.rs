@@ -310,6 +310,7 @@ async fn a_dry_run_nudges_nothing() {
 async fn the_node_syncs_volumes_by_itself_on_its_period() {
     let options = pawl_sandbox::node::Options { sync_period: std::time::Duration::from_secs(1), ..Default::default() };
     let scene = Scene::on(pawl_sandbox::Sandbox::start_with(options).await.unwrap().into()).await;
+    objects::install(&scene.client, &pawl_api::crds().unwrap()).await.unwrap();
     services::install(&scene);
     scene.set("llm", "key-0001").await;
     scene.set("tls", "1").await;

@@ -18,7 +18,7 @@ async fn shows(operator: &Operator, metric: &str, value: f64) {
 #[tokio::test]
 async fn a_namespace_that_moves_in_the_middle_of_a_change_restarts_once() {
     // The unnamed shard serves the whole cluster.
-    let scene = Scene::on(pawl_sandbox::Sandbox::start().await.unwrap().into()).await;
+    let scene = Scene::on(control_plane().await).await;
     let (stays, namespace) = (Scene::on(scene.sandbox.clone()).await, format!("Namespace/{}", scene.namespace));
     scene.allow(None, &["reload"], &[]).await;
     tokio::join!(scene.pair("web"), stays.pair("web"), scene.set("ruled", "1"));

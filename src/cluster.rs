@@ -7,6 +7,8 @@ use pawl_runtime::{
     metrics::Metrics,
 };
 
+use crate::output::Format;
+
 /// The operator's namespace, unless it runs in a pod or is told another.
 pub const HOME: &str = "pawl-system";
 
@@ -22,6 +24,22 @@ pub struct ClusterArgs {
     /// The kubeconfig's context to use [default: its current one]
     #[arg(long, env = "PAWL_CONTEXT", value_name = "NAME")]
     context: Option<String>,
+}
+
+/// The flags of the commands that ask how things stand.
+#[derive(clap::Args)]
+pub struct AskArgs {
+    /// The namespace to look in [default: the context's]
+    #[arg(short, long, value_name = "NAME", value_parser = namespace)]
+    pub namespace: Option<String>,
+    /// Where the operator publishes its settings and keeps its key
+    #[arg(long, env = "PAWL_OPERATOR_NAMESPACE", default_value = HOME, value_name = "NAME", value_parser = namespace)]
+    pub operator_namespace: String,
+    /// Print the result for programs
+    #[arg(short, long, value_name = "FORMAT")]
+    pub output: Option<Format>,
+    #[command(flatten)]
+    pub cluster: ClusterArgs,
 }
 
 impl ClusterArgs {

@@ -12,11 +12,7 @@ use pawl_reload::{Currency, SourceId, SourceKind, Standing, survey};
 use pawl_runtime::{Kube, key::Key, key_store, metrics::Metrics, resource::Resource};
 use serde_json::json;
 
-use crate::{
-    cluster::{self, ClusterArgs},
-    output::{self, Format},
-    published,
-};
+use crate::{cluster::AskArgs, output, published};
 
 /// The exit code when waiting longer cannot help.
 const UNVERIFIABLE: u8 = 3;
@@ -29,20 +25,11 @@ pub struct Args {
     /// secret/NAME or configmap/NAME
     #[arg(value_parser = source)]
     source: SourceId,
-    /// The source's namespace [default: the context's]
-    #[arg(short, long, value_name = "NAME", value_parser = cluster::namespace)]
-    namespace: Option<String>,
     /// How long to wait; 0 looks once
     #[arg(long, default_value = "10m", value_name = "DURATION", value_parser = duration::parse)]
     timeout: Duration,
-    /// Where the operator keeps its key, which this needs to read
-    #[arg(long, env = "PAWL_OPERATOR_NAMESPACE", default_value = cluster::HOME, value_name = "NAME", value_parser = cluster::namespace)]
-    operator_namespace: String,
-    /// Print the result for programs
-    #[arg(short, long, value_name = "FORMAT")]
-    output: Option<Format>,
     #[command(flatten)]
-    cluster: ClusterArgs,
+    ask: AskArgs,
 }
 
 fn source(text: &str) -> Result<SourceId, String> {
@@ -56,12 +43,13 @@ fn source(text: &str) -> Result<SourceId, String> {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let connection = args.cluster.connect(Metrics::default()).await?;
-    let (kube, source, namespace) = (&connection.kube, &args.source, args.namespace.unwrap_or(connection.namespace));
+    let connection = args.ask.cluster.connect(Metrics::default()).await?;
+    let (kube, source, namespace) =
+        (&connection.kube, &args.source, args.ask.namespace.unwrap_or(connection.namespace));
     let (deadline, mut pause) = (Instant::now() + args.timeout, Duration::from_millis(200));
-    let (key, mut reported) = (read_key(kube, &args.operator_namespace).await?, Vec::new());
+    let (key, mut reported) = (read_key(kube, &args.ask.operator_namespace).await?, Vec::new());
     // The receipts say what is tracked, so without the settings it only misses Rollouts and what is not adopted yet.
-    let entries = published::read(kube, &args.operator_namespace).await.ok().flatten();
+    let entries = published::read(kube, &args.ask.operator_namespace).await.ok().flatten();
     let shard = published::shard_of(kube, entries.as_ref(), &namespace).await;
     let settings = published::reload_settings(entries.as_ref(), shard.as_ref());
     let standings = loop {
@@ -93,7 +81,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     } else {
         (0, format!("Pawl tracks no consumer of {source} in the namespace {namespace}."))
     };
-    match args.output {
+    match args.ask.output {
         Some(format) => {
             format.print(&json!({"source": source.to_string(), "namespace": namespace, "current": code == 0, "consumers": standings}))?;
         }

@@ -12,19 +12,28 @@ use kube::{
 use pawl_sandbox::{Grant, Identity, Operator, Request, Sandbox, node, objects, within};
 use serde_json::{Value, json};
 
-const NAMESPACES: usize = 20;
+pub const PAWL: &str = env!("CARGO_BIN_EXE_pawl");
+pub const NAMESPACES: usize = 20;
 
 pub struct Fleet {
     pub client: Client,
     /// Watches have their own client. On the other they would take its open connection, and a write would pay for a new one.
     watcher: Client,
-    identity: Identity,
-    sandbox: Sandbox,
+    pub identity: Identity,
+    pub sandbox: Sandbox,
 }
 
 /// The namespace of the object with this index.
 pub fn namespace(index: usize) -> String {
     format!("team-{}", index % NAMESPACES)
+}
+
+/// Whether its controller has caught up, and its one pod is available.
+pub fn is_at_rest(deployment: &Deployment) -> bool {
+    deployment.status.as_ref().is_some_and(|status| {
+        status.observed_generation == deployment.metadata.generation
+            && [status.replicas, status.updated_replicas, status.available_replicas] == [Some(1); 3]
+    })
 }
 
 impl Fleet {
@@ -49,7 +58,7 @@ impl Fleet {
         self.fill_in(count, |_| String::new(), manifest).await
     }
 
-    async fn fill_in(
+    pub async fn fill_in(
         &self,
         count: usize,
         namespace: fn(usize) -> String,
@@ -59,14 +68,8 @@ impl Fleet {
         stream::iter(0..count).map(apply).buffer_unordered(8).try_collect().await
     }
 
-    /// Waits until every Deployment's controller has caught up, and its pod is available.
+    /// Waits until every Deployment is at rest.
     pub async fn at_rest(&self) -> Result<()> {
-        let is_at_rest = |deployment: &Deployment| {
-            deployment.status.as_ref().is_some_and(|status| {
-                status.observed_generation == deployment.metadata.generation
-                    && [status.replicas, status.updated_replicas, status.available_replicas] == [Some(1); 3]
-            })
-        };
         within(Duration::from_secs(900), "every Deployment is at rest", async || {
             // Each look lists them all, which would starve the controllers if it were done often.
             tokio::time::sleep(Duration::from_secs(3)).await;
@@ -94,12 +97,12 @@ impl Fleet {
     }
 
     pub async fn operator(&self, args: &[&str]) -> Result<Operator> {
-        Operator::start(&self.sandbox, Path::new(env!("CARGO_BIN_EXE_pawl")), &self.identity.kubeconfig, args).await
+        Operator::start(&self.sandbox, Path::new(PAWL), &self.identity.kubeconfig, args).await
     }
 
     /// The binary, with the operator's credentials.
     pub fn pawl(&self) -> tokio::process::Command {
-        let mut command = tokio::process::Command::new(env!("CARGO_BIN_EXE_pawl"));
+        let mut command = tokio::process::Command::new(PAWL);
         command.env("KUBECONFIG", &self.identity.kubeconfig);
         command
     }
@@ -111,6 +114,17 @@ impl Fleet {
 
     /// The operator's requests so far, less watches.
     pub fn requests(&self) -> Result<Vec<Request>> {
-        Ok(self.sandbox.requests(&self.identity)?.into_iter().filter(|request| request.verb != "watch").collect())
+        self.requests_since(&self.identity)
+    }
+
+    /// The present, for [`Self::requests_since`].
+    pub fn mark(&self) -> Result<Identity> {
+        let mut mark = self.identity.clone();
+        mark.audit_start = self.sandbox.audit_size()?;
+        Ok(mark)
+    }
+
+    pub fn requests_since(&self, mark: &Identity) -> Result<Vec<Request>> {
+        Ok(self.sandbox.requests(mark)?.into_iter().filter(|request| request.verb != "watch").collect())
     }
 }

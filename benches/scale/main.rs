@@ -1,8 +1,5 @@
 //! Measures the real `pawl` binary from outside, on a real control plane. docs/performance.md has the method.
-//!
-//! `cargo bench` runs every part; `cargo bench -- NAME` runs one.
 
-mod commands;
 mod fleet;
 mod gate;
 mod hot;
@@ -11,30 +8,53 @@ mod reload;
 mod route;
 mod tenant;
 
-use std::process::ExitCode;
+use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
+use clap::{Parser, ValueEnum};
 use measure::Table;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo bench --")]
+struct Options {
+    /// The parts to run [default: all]
+    parts: Vec<Part>,
+    /// A Reloader binary to measure beside Pawl. It listens on port 9090
+    #[arg(long, value_name = "PATH")]
+    peer: Option<PathBuf>,
+    /// How often to repeat the timed figures of `reload`
+    #[arg(long, default_value_t = 3, value_name = "N", value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..))]
+    runs: usize,
+    /// Cargo passes it
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Part {
+    Reload,
+    LargeSecrets,
+    Soak,
+    Hot,
+    Gate,
+    Route,
+    Tenant,
+}
 
 #[tokio::main]
 async fn main() -> Result<ExitCode> {
-    let names: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let is_wanted = |name: &str| names.is_empty() || names.iter().any(|it| it == name);
-    let mut table = Table::default();
-    if is_wanted("reload") {
-        reload::run(&mut table).await?;
-    }
-    if is_wanted("hot") {
-        hot::run(&mut table)?;
-    }
-    if is_wanted("gate") {
-        gate::run(&mut table).await?;
-    }
-    if is_wanted("route") {
-        route::run(&mut table).await?;
-    }
-    if is_wanted("tenant") {
-        tenant::run(&mut table).await?;
+    let (options, mut table) = (Options::parse(), Table::default());
+    for part in if options.parts.is_empty() { Part::value_variants() } else { &options.parts } {
+        table.begin(&["Result"]);
+        match part {
+            Part::Reload => reload::run(&options, &mut table).await?,
+            Part::LargeSecrets => reload::with_large_secrets(&mut table).await?,
+            Part::Soak => reload::soak::run(&mut table).await?,
+            Part::Hot => hot::run(&mut table)?,
+            Part::Gate => gate::run(&mut table).await?,
+            Part::Route => route::run(&mut table).await?,
+            Part::Tenant => tenant::run(&mut table).await?,
+        }
     }
     Ok(table.finish())
 }

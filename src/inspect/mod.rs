@@ -24,8 +24,8 @@ use pawl_runtime::{
 use serde_json::{Value, json};
 
 use crate::{
-    cluster::{self, ClusterArgs},
-    output::{self, Format},
+    cluster::AskArgs,
+    output,
     published::{self, Entries},
 };
 
@@ -36,20 +36,11 @@ const INCOMPLETE: u8 = 4;
 
 #[derive(clap::Args)]
 pub struct CommonArgs {
-    /// The namespace to look in [default: the context's]
-    #[arg(short, long, value_name = "NAME", value_parser = cluster::namespace)]
-    namespace: Option<String>,
     /// Look in all namespaces
     #[arg(short = 'A', long)]
     all_namespaces: bool,
-    /// Where the operator publishes its settings and keeps its key
-    #[arg(long, env = "PAWL_OPERATOR_NAMESPACE", default_value = cluster::HOME, value_name = "NAME", value_parser = cluster::namespace)]
-    operator_namespace: String,
-    /// Print the result for programs
-    #[arg(short, long, value_name = "FORMAT")]
-    output: Option<Format>,
     #[command(flatten)]
-    cluster: ClusterArgs,
+    ask: AskArgs,
 }
 
 /// One command's look at a cluster.
@@ -80,11 +71,11 @@ impl Drop for Look {
 
 impl Look {
     async fn start(args: CommonArgs) -> Result<Self> {
-        let connection = args.cluster.connect(Metrics::default()).await?;
+        let connection = args.ask.cluster.connect(Metrics::default()).await?;
         // It draws only on a terminal.
         let spinner = ProgressBar::new_spinner();
         spinner.enable_steady_tick(Duration::from_millis(100));
-        let (namespace, shown) = (args.namespace.clone().unwrap_or(connection.namespace), spinner.clone());
+        let (namespace, shown) = (args.ask.namespace.clone().unwrap_or(connection.namespace), spinner.clone());
         let progress = Box::new(move |message| shown.set_message(message));
         Ok(Self { kube: connection.kube, namespace, args, spinner, progress, unseen: RefCell::default() })
     }
@@ -109,7 +100,7 @@ impl Look {
     }
 
     async fn operator(&self) -> Result<Operator> {
-        let home = &self.args.operator_namespace;
+        let home = &self.args.ask.operator_namespace;
         let what = format!("the ConfigMap {home}/{}, so the operator's defaults are assumed", published::NAME);
         let entries =
             self.unless_refused(&what, published::read(&self.kube, home).await)?.map(Option::unwrap_or_default);
@@ -124,7 +115,7 @@ impl Look {
 
     /// The same, with the key that receipts are checked with.
     async fn operator_with_key(&self) -> Result<Operator> {
-        let home = &self.args.operator_namespace;
+        let home = &self.args.ask.operator_namespace;
         let reply = match self.kube.get(&Resource::SECRETS.object(home, key_store::SECRET_NAME)).await {
             Err(error) if error.is_not_found() => None,
             reply => {
@@ -155,7 +146,7 @@ impl Look {
 
     /// A problem, if a controller is known not to run.
     async fn absence(&self, operator: &Operator, controller: &str) -> Result<Option<Finding>> {
-        let (Some(entries), home) = (&operator.entries, &self.args.operator_namespace) else { return Ok(None) };
+        let (Some(entries), home) = (&operator.entries, &self.args.ask.operator_namespace) else { return Ok(None) };
         let problem =
             |message: String| Finding::new([home, "Controller", controller], Health::Problem, "NotRunning", message);
         let shard = operator.shard.as_ref().filter(|_| controller == "reload");
@@ -189,7 +180,7 @@ impl Look {
     ) -> Result<ExitCode> {
         self.spinner.finish_and_clear();
         let unseen = self.unseen.borrow();
-        match self.args.output {
+        match self.args.ask.output {
             Some(format) => {
                 result.as_object_mut().map(|fields| fields.insert("unseen".into(), json!(*unseen)));
                 format.print(&result)?;

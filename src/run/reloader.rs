@@ -237,6 +237,18 @@ mod tests {
     use super::*;
 
     #[test]
+    fn fuzzed_flags_are_refused_or_mean_what_they_print() {
+        pawl_fuzz::fuzz(&["\"a:b,c=*\",d.e/f in (g, h),!i,j!=k", "shop, billing", "1h30m0.5s"], |text| {
+            let values = [text.to_owned()];
+            if let Ok(selector) = selector("", &values) {
+                assert_eq!(selector.to_string().parse(), Ok(selector));
+            }
+            assert!(namespaces("", &values).unwrap_or_default().iter().all(|it| pawl_api::names::is_valid_name(it)));
+            assert!(pawl_api::duration::parse(text).unwrap_or_default().as_secs() <= 366 * 86_400);
+        });
+    }
+
+    #[test]
     fn reads_selectors_as_reloader_and_its_chart_write_them() {
         let read = |values: &[&str]| {
             selector("", &values.iter().map(|it| it.to_string()).collect::<Vec<_>>()).map(|it| it.to_string()).ok()

@@ -91,7 +91,7 @@ impl Handle {
 
     /// Waits after a failed call, and says why the first time.
     pub(crate) async fn pause(&self, error: &Error, backoff: &mut Backoff) {
-        if backoff.failures() == 0 && !error.is_passing() && !error.is_not_found() {
+        if !error.is_not_found() && backoff.is_news(error) {
             tracing::warn!(gate = self.name(), %error, "a call failed; retrying");
         }
         backoff.wait().await;

@@ -15,9 +15,6 @@ use tokio::sync::mpsc;
 
 use crate::{Metrics, Settings, consumer::Consumer, engine::News, link, notices::WRITE_FAILED, rerun::Rerun};
 
-/// After so many, a failure that should pass by itself is reported too.
-const QUIET_FAILURES: u8 = 6;
-
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Errand {
     Evict(Eviction),
@@ -32,10 +29,9 @@ impl Errand {
     /// Reloader forgets its timer when it stops, which leaves the Deployment paused for good.
     pub(crate) fn resume(consumer: &Consumer, settings: &Settings) -> Option<Self> {
         let period = consumer.pause_period().map_or(0, |period| period.as_secs().try_into().unwrap_or(0));
-        let (end, key) =
-            (consumer.paused_at?.saturating_add(period), settings.keys.paused_at.replace('~', "~0").replace('/', "~1"));
+        let end = consumer.paused_at?.saturating_add(period);
         let (workload, subject) = (&link::unlinked(consumer).workload, consumer.workload.subject());
-        let edit = Edit::of(workload).remove(&format!("/metadata/annotations/{key}"));
+        let edit = Edit::of(workload).unannotate(&settings.keys.paused_at);
         Some(match workload.hold {
             Some(Hold::Paused) => Self::Resume(subject, end, edit.add("/spec/paused", false.into()).into_patch()),
             _ => Self::Unmark(subject, edit.into_patch()),
@@ -89,10 +85,9 @@ impl Runner {
         aim: &str,
         attempt: impl Fn() -> F,
     ) {
-        let (mut backoff, mut has_warned) = (Backoff::default(), false);
+        let mut backoff = Backoff::default();
         while let Err(error) = attempt().await {
-            let is_lasting = !error.is_passing() || backoff.failures() >= QUIET_FAILURES;
-            if is_lasting && !std::mem::replace(&mut has_warned, true) {
+            if backoff.is_news(&error) {
                 self.metrics.count_reload(false, &subject.namespace);
                 let notice = Notice::warning(WRITE_FAILED, aim, format!("Cannot {aim}, retrying: {error}"));
                 self.context.recorder.publish(subject.clone(), notice);

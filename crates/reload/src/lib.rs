@@ -27,6 +27,7 @@ mod metrics;
 mod notices;
 mod pending;
 mod pod_spec;
+mod pod_status;
 mod policy;
 mod receipt;
 mod references;

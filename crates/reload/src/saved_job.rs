@@ -101,8 +101,8 @@ async fn replace(runner: &Runner, saved: &Saved) {
 async fn restore(kube: &Kube, Saved { job, manifest, .. }: &Saved) -> Result<(), Error> {
     let path = Resource::JOBS.object(&job.namespace, &job.name);
     match kube.delete(&path, Provided::Uid(&job.uid)).await {
-        // The Job of that name is the new one already.
-        Err(Error::Conflict) => {}
+        // The Job of that name is the new one already. Only a look shows that the conflict had no other cause.
+        Err(Error::Conflict) if Meta::of(&kube.get(&path).await?.json)?.uid != job.uid => {}
         Err(error) => return Err(error),
         Ok(()) => match kube.create(&Resource::JOBS.collection(&job.namespace), manifest).await {
             Ok(_) => tracing::info!(namespace = job.namespace, name = job.name, "created the Job again"),

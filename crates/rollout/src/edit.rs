@@ -14,6 +14,8 @@ pub struct Edit {
     template_has_annotations: bool,
 }
 
+const ANNOTATIONS: &str = "/metadata/annotations";
+
 fn pointer(map: &str, key: &str) -> String {
     format!("{map}/{}", key.replace('~', "~0").replace('/', "~1"))
 }
@@ -38,14 +40,18 @@ impl Edit {
 
     /// Sets or removes one annotation of the workload itself, provided that it still has the value `from`.
     pub fn swap_annotation(self, key: &str, from: Option<&str>, to: Option<&str>) -> Self {
-        const MAP: &str = "/metadata/annotations";
-        let path = pointer(MAP, key);
+        let path = pointer(ANNOTATIONS, key);
         match to {
             // Adding the whole map would overwrite any that appeared meanwhile.
-            Some(to) if !self.has_annotations => self.test(MAP, Value::Null).add(MAP, json!({key: to})),
+            Some(to) if !self.has_annotations => self.test(ANNOTATIONS, Value::Null).add(ANNOTATIONS, json!({key: to})),
             Some(to) => self.test(&path, json!(from)).add(&path, json!(to)),
             None => self.test(&path, json!(from)).remove(&path),
         }
+    }
+
+    /// Removes an annotation that the workload itself has.
+    pub fn unannotate(self, key: &str) -> Self {
+        self.remove(&pointer(ANNOTATIONS, key))
     }
 
     /// Sets the stamp, which restarts the workload.

@@ -2,6 +2,9 @@
 
 use std::time::Duration;
 
+use crate::Error;
+
+const QUIET_FAILURES: u8 = 6;
 const FIRST: Duration = Duration::from_millis(250);
 const LONGEST: Duration = Duration::from_secs(30);
 
@@ -9,6 +12,7 @@ const LONGEST: Duration = Duration::from_secs(30);
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Backoff {
     failures: u8,
+    has_reported: bool,
 }
 
 impl Backoff {
@@ -25,6 +29,11 @@ impl Backoff {
         tokio::time::sleep(self.fail().mul_f64(1.0 + spread)).await;
     }
 
+    /// Whether to tell people of this failure: once in a series, and of one that should pass only if it has not.
+    pub fn is_news(&mut self, error: &Error) -> bool {
+        (!error.is_passing() || self.failures >= QUIET_FAILURES) && !std::mem::replace(&mut self.has_reported, true)
+    }
+
     /// The failures since it was made.
     pub fn failures(&self) -> u8 {
         self.failures
@@ -34,6 +43,18 @@ impl Backoff {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_series_is_reported_once_even_if_it_begins_harmlessly() {
+        let news = |errors: &[Error]| {
+            let mut backoff = Backoff::default();
+            let news = errors.iter().map(|error| (backoff.is_news(error), backoff.fail()).0);
+            news.enumerate().filter(|(_, is_news)| *is_news).map(|(index, _)| index).collect::<Vec<_>>()
+        };
+        let forbidden = Error::Refused { code: 403, message: String::new() };
+        assert_eq!(news(&[Error::Conflict, forbidden.clone(), forbidden]), [1]);
+        assert_eq!(news(&[const { Error::Conflict }; 9]), [6]);
+    }
 
     #[test]
     fn doubles_up_to_the_cap_and_stays_there() {

@@ -96,7 +96,7 @@ impl Candidate {
             if is_listed && (is_released || Instant::now() >= expiry) {
                 match self.write(lease.as_deref(), &self.identity.clone()).await {
                     Ok(()) => return tracing::info!(lease = self.name, identity = self.identity, "leading"),
-                    Err(error) if backoff.failures() == 0 && !error.is_passing() => {
+                    Err(error) if backoff.is_news(&error) => {
                         tracing::warn!(lease = self.name, %error, "cannot take the Lease; retrying");
                     }
                     Err(_) => {}

@@ -43,7 +43,7 @@ impl StatusWriter {
             // A newer version ends the wait. Should none come, the same one is tried again.
             Err(Error::Conflict) => self.retry_at = Some(now + self.backoff.fail()),
             Err(error) => {
-                if self.backoff.failures() == 0 && !error.is_not_found() {
+                if !error.is_not_found() && self.backoff.is_news(&error) {
                     tracing::warn!(object, %error, "cannot write a status; retrying");
                 }
                 (self.written_for, self.retry_at) = (None, Some(now + self.backoff.fail()));

@@ -24,7 +24,7 @@ const AUDIT_LOG: &str = "audit.log";
 
 pub(crate) struct ControlPlane {
     layout: Layout,
-    _controller_manager: Process,
+    pub(crate) controller_manager: std::sync::Mutex<Process>,
     api_server: Mutex<Process>,
     _etcd: Process,
 }
@@ -56,7 +56,7 @@ impl ControlPlane {
             accounts.get("default").await.is_ok()
         })
         .await?;
-        Ok(Self { layout, _controller_manager: controller_manager, api_server: api_server.into(), _etcd: etcd })
+        Ok(Self { layout, controller_manager: controller_manager.into(), api_server: api_server.into(), _etcd: etcd })
     }
 
     pub(crate) async fn restart_api_server(&self, spawner: &Spawner) -> Result<()> {

@@ -20,8 +20,8 @@ pub struct Identity {
     pub kubeconfig: PathBuf,
     /// Its bearer token.
     pub token: String,
-    /// The size of the audit log before it had a token.
-    pub(crate) audit_start: u64,
+    /// Where its requests begin in the audit log: at first, the size of that before it had a token.
+    pub audit_start: u64,
     name: String,
 }
 
@@ -43,7 +43,7 @@ impl Sandbox {
 
     /// The identity of a ServiceAccount that exists.
     pub async fn identity_of(&self, namespace: &str, name: &str) -> Result<Identity> {
-        let (client, audit_start) = (self.client().await?, std::fs::metadata(self.control_plane.audit_log())?.len());
+        let (client, audit_start) = (self.client().await?, self.audit_size()?);
         let request = json!({"spec": {"audiences": [], "expirationSeconds": 86_400}});
         let granted: TokenRequest = Api::<ServiceAccount>::namespaced(client, namespace)
             .create_subresource("token", name, &PostParams::default(), &request)

@@ -113,6 +113,16 @@ impl Sandbox {
         self.control_plane.restart_api_server(self.spawner()).await
     }
 
+    /// Stops kube-controller-manager for good, so that no rollout competes with what is measured.
+    pub fn freeze_controllers(&self) -> Result<()> {
+        lock(&self.control_plane.controller_manager).freeze()
+    }
+
+    /// The size of the audit log, which is far cheaper to follow than its content.
+    pub fn audit_size(&self) -> Result<u64> {
+        Ok(std::fs::metadata(self.control_plane.audit_log())?.len())
+    }
+
     /// Every request that `identity` has made, from the API server's audit log.
     pub fn requests(&self, identity: &Identity) -> Result<Vec<Request>> {
         audit::requests(&self.control_plane.audit_log(), identity.audit_start, &identity.user)

@@ -26,7 +26,7 @@ pub(crate) async fn run(mut common: Common, mut members: Option<Mirror<Member>>)
         let mut has_failed = false;
         for (path, patch) in plan(&common, members.as_ref()).iter().filter(|_| !common.context.dry_run) {
             let Err(error) = common.context.kube.patch(path, patch).await else { continue };
-            if backoff.failures() == 0 && !error.is_passing() && !error.is_not_found() {
+            if !error.is_not_found() && backoff.is_news(&error) {
                 tracing::warn!(path, %error, "cannot record that Tenants use it; retrying");
             }
             has_failed = true;

@@ -119,7 +119,7 @@ impl Handle {
                     Backoff::default().wait().await;
                 }
             } else {
-                if backoff.failures() == 0 && !error.is_passing() {
+                if backoff.is_news(&error) {
                     tracing::warn!(tenant = tenant.meta.name, %error, "cannot write to a Tenant; retrying");
                 }
                 backoff.wait().await;

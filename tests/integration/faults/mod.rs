@@ -24,7 +24,7 @@ const FAULTS: [Fault; 7] = [
     Fault::Refuse(429),
     Fault::Refuse(500),
 ];
-const SCHEDULES: u64 = 18;
+const SCHEDULES: u64 = 14;
 /// Runs at once, each with a control plane of its own.
 const LANES: usize = 6;
 

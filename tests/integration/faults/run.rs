@@ -44,6 +44,8 @@ pub struct Run<'a> {
     disturbance: Disturbance,
     api: Proxy,
     endpoint: Option<Proxy>,
+    /// Only the writes with this in their path are disturbed.
+    pub only: &'static str,
     has_struck: Cell<bool>,
 }
 
@@ -55,12 +57,14 @@ impl<'a> Run<'a> {
         disturbance: Disturbance,
     ) -> Self {
         let api = scene.sandbox.proxy(&scene.identity).await.unwrap();
-        Self { scene, arguments: arguments.into(), disturbance, api, endpoint, has_struck: false.into() }
+        Self { scene, arguments: arguments.into(), disturbance, api, endpoint, only: "", has_struck: false.into() }
     }
 
     /// A scenario calls this while a reaction is under way, and has no request of its own open.
     pub async fn midway(&self) {
         if matches!(self.disturbance, Disturbance::Schedule { restarts_server: true, .. }) {
+            // It forbids everything until it has read the roles.
+            self.scene.expect_refusals();
             self.scene.sandbox.restart_api_server().await.unwrap();
         }
     }
@@ -72,7 +76,7 @@ impl<'a> Run<'a> {
             Disturbance::None => {}
             Disturbance::At(at, write, fault) => {
                 target = self.endpoint.as_ref().filter(|_| at == Target::Endpoint).unwrap_or(target);
-                target.plan(write, fault);
+                target.plan_for(self.only, write, fault);
             }
             Disturbance::Schedule { seed, operators, .. } => {
                 self.api.set_weather(Some(Dice(seed)));
@@ -115,6 +119,7 @@ impl<'a> Run<'a> {
         // An Event that a crash has cost is written at the next start.
         let later = api[writes.len()..].iter().filter(|it| !it.ends_with("/events")).chain(&endpoint[calls.len()..]);
         assert_eq!(later.collect::<Vec<_>>(), [""; 0], "a new operator has found work");
+        let writes = writes.into_iter().filter(|it| it.contains(self.only)).collect();
         Record { outcome: outcome().await, writes, calls, was_disturbed: self.has_struck.get() }
     }
 

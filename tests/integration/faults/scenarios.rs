@@ -218,7 +218,9 @@ async fn tenant(provisioner: Provisioner, disturbance: Disturbance) -> Record {
     scene.set_storage(json!({"aap": aap})).await;
     scene.script("createBackend", Conduct::Hold);
     scene.create(&scene.name).await;
-    let run = Run::new(&scene, &scene.arguments(&[]), Some(endpoint), disturbance).await;
+    let mut run = Run::new(&scene, &scene.arguments(&[]), Some(endpoint), disturbance).await;
+    // The writes to the Tenant are the same with either provisioner.
+    run.only = if provisioner == Provisioner::Job { "/namespaces/test-" } else { "" };
     let play = async {
         until("the first job runs", async || !scene.runs().is_empty()).await;
         run.midway().await;

@@ -100,3 +100,16 @@ fn rations_guesses() {
     let (confirmer, question) = (confirmer(&mounts()), body(&vectors()["cases"][0]));
     assert!((0..10_000).any(|_| confirmer.clone().answer(question.as_bytes()).status == 429));
 }
+
+#[test]
+fn a_fuzzed_question_gets_a_yes_only_for_a_nonce_of_its_own_that_fits_a_header() {
+    let (mounts, vectors) = (mounts(), vectors());
+    let samples = vectors["cases"].as_array().unwrap().iter().map(|case| case["body"].as_str().unwrap());
+    pawl_fuzz::fuzz(&samples.collect::<Vec<_>>(), |text| match confirmer(&mounts).answer(text.as_bytes()) {
+        Answer { status: 204, confirmed: Some(nonce) } => {
+            assert_eq!(serde_json::from_str::<Value>(text).unwrap()["nonce"], nonce);
+            assert!(nonce.bytes().all(|it| it.is_ascii_graphic()));
+        }
+        Answer { status, confirmed } => assert!([400, 409, 422].contains(&status) && confirmed.is_none()),
+    });
+}

@@ -1,39 +1,19 @@
 //! What a hot reload needs from one pod.
 
-use std::{
-    collections::BTreeMap,
-    net::{IpAddr, SocketAddr},
-};
+use std::net::{IpAddr, SocketAddr};
 
 use pawl_runtime::meta::{Meta, Tag};
-use serde::{Deserialize, de::IgnoredAny};
+use serde::Deserialize;
 
 use super::{Job, treatment::obstacle};
-use crate::{pod_spec::PodSpec, references::References, source::SourceId};
+use crate::{pod_spec::PodSpec, pod_status::PodStatus, references::References, source::SourceId};
 
 #[derive(Deserialize)]
 pub(super) struct Pod {
     pub(super) metadata: Meta,
     spec: PodSpec,
     #[serde(default)]
-    status: Status,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Status {
-    phase: String,
-    #[serde(rename = "podIP")]
-    address: String,
-    container_statuses: Vec<ContainerStatus>,
-    init_container_statuses: Vec<ContainerStatus>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct ContainerStatus {
-    name: String,
-    state: BTreeMap<String, IgnoredAny>,
+    status: PodStatus,
 }
 
 #[derive(Debug, PartialEq)]
@@ -111,9 +91,7 @@ impl Pod {
     }
 
     fn runs(&self, container: &str) -> bool {
-        let mut statuses = self.status.container_statuses.iter().chain(&self.status.init_container_statuses);
-        let status = statuses.find(|status| status.name == container);
-        status.map_or(self.status.phase == "Running", |status| status.state.contains_key("running"))
+        self.status.state_of(container).map_or(self.status.phase == "Running", |state| state.get("running").is_some())
     }
 
     fn files(&self, container: &crate::pod_spec::Container, job: &Job) -> Vec<(String, SourceId, String)> {

@@ -11,10 +11,9 @@ use pawl_runtime::{
     resource::{Query, Resource},
 };
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::Progress;
-use crate::{SourceKind, pod_spec::PodSpec, source_index::Address, watches};
+use crate::{SourceKind, pod_spec::PodSpec, pod_status::PodStatus, source_index::Address, watches};
 
 /// How sure it is that a pod has old data. Times alone never prove it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -44,21 +43,7 @@ pub struct Stale {
 struct Pod {
     spec: PodSpec,
     #[serde(default)]
-    status: Status,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Status {
-    container_statuses: Vec<ContainerStatus>,
-    init_container_statuses: Vec<ContainerStatus>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct ContainerStatus {
-    name: String,
-    state: Value,
+    status: PodStatus,
 }
 
 /// Each source's last write, and whether that was after its creation.
@@ -68,13 +53,9 @@ fn judge(meta: &Meta, Pod { spec, status }: &Pod, writes: &Writes) -> impl Itera
     let mut found = BTreeMap::new();
     for (position, container) in spec.all_containers().enumerate() {
         let is_init = position >= spec.containers.len() && container.restart_policy != "Always";
-        let state = status
-            .container_statuses
-            .iter()
-            .chain(&status.init_container_statuses)
-            .find(|it| it.name == container.name);
+        let state = status.state_of(&container.name);
         let started =
-            state.and_then(|it| it.state.pointer(if is_init { "/terminated/startedAt" } else { "/running/startedAt" }));
+            state.and_then(|it| it.pointer(if is_init { "/terminated/startedAt" } else { "/running/startedAt" }));
         // One that does not run reads the present data when it starts.
         let Some(started) = started.and_then(|it| it.as_str()?.parse::<Timestamp>().ok()) else { continue };
         for usage in spec.uses(container) {

@@ -121,6 +121,12 @@ impl Cluster {
         self.write_spec(deployment);
     }
 
+    pub(super) fn annotate(&mut self, key: &str, value: &str) {
+        let mut deployment = self.deployment.clone();
+        deployment["metadata"]["annotations"][key] = value.into();
+        self.write_spec(deployment);
+    }
+
     /// Returns whether there was a generation to catch up with.
     pub(super) fn roll(&mut self) -> bool {
         let mut deployment = self.deployment.clone();

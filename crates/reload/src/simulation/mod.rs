@@ -3,6 +3,7 @@
 //! This tests the decisions alone. What Kubernetes itself does is tested against the real API server.
 
 mod cluster;
+mod fuzz;
 
 use std::{
     collections::{HashSet, VecDeque},
@@ -170,7 +171,7 @@ impl Simulation {
                 engine
                     .poll(self.cluster.now)
                     .into_iter()
-                    .filter(|it| !matches!(it, Command::Report(..) | Command::Reacted(_))),
+                    .filter(|it| matches!(it, Command::Read(_) | Command::Patch(..))),
             );
         }
         true

@@ -238,3 +238,23 @@ fn a_newer_or_damaged_ledger_is_left_alone() {
     assert!(problem(GOLDEN.replace(r#"format": "1""#, r#"format": "2""#)).contains("newer Pawl"));
     assert!(problem(GOLDEN.replace("unselected", "other")).contains("damaged"));
 }
+
+#[test]
+fn a_fuzzed_ledger_is_refused_or_can_be_worked_through() {
+    let golden: Value = serde_json::from_str(GOLDEN).unwrap();
+    for field in ["/0/data/head", "/0/data/rows", "/1/data/rows"] {
+        pawl_fuzz::fuzz(&[golden.pointer(field).unwrap().as_str().unwrap()], |text| {
+            let mut damaged = golden.clone();
+            *damaged.pointer_mut(field).unwrap() = text.into();
+            let Ok(Some(store::Opened { mut ledger, .. })) = open(&damaged.to_string()).1 else { return };
+            // With no kind selected any more, every object has to be taken back.
+            ledger.reselect(&[], 0);
+            for _ in 0..3 {
+                ledger.mark(9, 0);
+                ledger.draft("new");
+                ledger.marked().iter().for_each(|event| ledger.accept(&event.key, 0));
+            }
+            assert_eq!((ledger.objects(), ledger.backlog()), (0, (0, None)));
+        });
+    }
+}

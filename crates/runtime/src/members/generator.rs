@@ -58,7 +58,7 @@ pub(super) fn spawn(context: &Context, mut members: Mirror<Member>, namespace: &
             let (steps, mut has_failed) = (plan(&namespace, &sources.view(), &members.view()), false);
             for step in steps.iter().filter(|_| !context.dry_run) {
                 let Err((member, error)) = carry_out(&context, &query, step).await else { continue };
-                if backoff.failures() == 0 && !error.is_passing() {
+                if backoff.is_news(&error) {
                     tracing::warn!(member, %error, "cannot make a MemberCluster match its Secret; retrying");
                 }
                 has_failed = true;

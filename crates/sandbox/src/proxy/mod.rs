@@ -43,7 +43,8 @@ impl Fault {
 struct State {
     /// Only the writes with this in their path or body count.
     text: &'static str,
-    /// The method and path of each that has counted.
+    counted: usize,
+    /// The method and path of every write.
     writes: Vec<String>,
     last_write: Option<Instant>,
     /// The number of the write, counted from 1.

@@ -31,14 +31,15 @@ impl Upstream {
         let body = body.collect().await?.to_bytes();
         let (mut fault, mut is_dying, mut spell) = (None, false, Spell::default());
         self.state.send_modify(|state| {
-            is_dying = state.plan.is_some_and(|(write, fault)| fault.kills() && state.writes.len() >= write);
+            is_dying = state.plan.is_some_and(|(write, fault)| fault.kills() && state.counted >= write);
             let has_text = [head.uri.path(), &String::from_utf8_lossy(&body)].iter().any(|it| it.contains(state.text));
             if head.method == Method::GET {
                 spell = state.weather.as_mut().map(|dice| Spell::cast(dice, &head.uri)).unwrap_or_default();
-            } else if has_text && !is_dying {
+            } else if !is_dying {
                 state.writes.push(format!("{} {}", head.method, head.uri.path()));
                 state.last_write = Some(Instant::now());
-                fault = state.plan.filter(|(write, _)| state.writes.len() == *write).map(|(_, it)| it);
+                state.counted += usize::from(has_text);
+                fault = state.plan.filter(|(write, _)| has_text && state.counted == *write).map(|(_, it)| it);
             }
         });
         if is_dying {

@@ -1,0 +1,49 @@
+//! More than one process: the time of a takeover, and the memory of shards.
+
+use anyhow::Result;
+use pawl_sandbox::objects;
+
+use super::{Subject, Testbed};
+use crate::{
+    fleet::{NAMESPACES, namespace},
+    measure::{Table, peak_memory},
+};
+
+pub async fn run(testbed: &Testbed, table: &mut Table) -> Result<()> {
+    let fleet = &testbed.fleet;
+    let start =
+        async |flag| Subject::Eager.start_with(testbed, &fleet.identity.kubeconfig, &[flag]).await.map(|it| it.process);
+    let mut leader = start("--leader-elect").await?;
+    let whole = peak_memory(leader.id())?;
+    // After a crash: the Lease's 15 s, and the same 2 s.
+    for (index, (signal, most)) in [("SIGTERM", 2.0), ("SIGKILL", 17.0)].into_iter().enumerate() {
+        let standby = start("--leader-elect").await?;
+        let end_and_change = async {
+            if signal == "SIGTERM" {
+                leader.terminate()?;
+                pawl_sandbox::eventually("the leader has ended", async || Ok(leader.exit_status())).await?;
+            }
+            leader.kill();
+            testbed.rotate(index).await
+        };
+        let seconds = testbed.time(1, end_and_change).await?.as_secs_f64();
+        let what = format!("From a leader's {signal} to its standby's first restart");
+        table.budget(&what, format!("{seconds:.2} s"), &format!("{most} s"), seconds < most);
+        testbed.at_rest().await?;
+        leader = standby;
+    }
+    drop(leader);
+
+    let label = async |shard| {
+        let labelled = |index| objects::with_label(objects::namespace(&namespace(index)), "pawl.dev/shard", shard);
+        fleet.fill_cluster(NAMESPACES / 2, labelled).await
+    };
+    label("blue").await?;
+    let [unnamed, blue] = [start("--shard=").await?, start("--shard=blue").await?].map(|it| peak_memory(it.id()));
+    let (larger, empty) = (unnamed?.max(blue?), peak_memory(start("--shard=empty").await?.id())?);
+    let share = (larger - empty) / (whole - empty);
+    let shown =
+        format!("{larger:.1} MiB, against {whole:.1} with all and {empty:.1} with nothing: {:.0}%", share * 100.0);
+    table.budget("Memory of the larger of two shards", shown, "70% of what the objects take", share <= 0.7);
+    label("").await
+}

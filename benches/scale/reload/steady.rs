@@ -1,0 +1,67 @@
+//! One change at a time: memory, latency, and the load on the API server.
+
+use std::time::Instant;
+
+use anyhow::Result;
+
+use super::{Measure, Results, Subject, Testbed};
+use crate::measure::{cpu_seconds, peak_memory, percentile};
+
+const ROTATIONS: usize = 100;
+/// Enough where each takes a second, or only its requests count.
+const FEW: usize = 10;
+
+pub async fn run(testbed: &Testbed, subject: Subject<'_>, results: &mut Results) -> Result<()> {
+    eprintln!("One change at a time: {subject:?}");
+    let running = subject.start(testbed).await?;
+    let (pid, rotations) = (running.process.id(), if subject == Subject::Default { FEW } else { ROTATIONS });
+    let (mut bare, mut restarts) = (Vec::new(), Vec::new());
+    testbed.at_rest().await?;
+    let cpu = cpu_seconds(pid)?;
+    for index in 0..rotations {
+        // In turn, so that both meet the same conditions. Reloader would work on a Secret that nobody uses too.
+        if subject == Subject::Eager {
+            let started = Instant::now();
+            testbed.rotate(testbed.deployments + index).await?;
+            bare.push(started.elapsed());
+            testbed.at_rest().await?;
+        }
+        restarts.push(testbed.time(1, testbed.rotate(index)).await?);
+        testbed.at_rest().await?;
+    }
+    results.add(Measure::Start, subject, running.start_up.as_secs_f64());
+    results.add(Measure::Memory, subject, peak_memory(pid)?);
+    results.add(Measure::Median, subject, percentile(&restarts, 50));
+    if subject != Subject::Default {
+        results.add(Measure::Tail, subject, percentile(&restarts, 99));
+        results.add(Measure::Cpu, subject, (cpu_seconds(pid)? - cpu) * 1000.0 / rotations as f64);
+    }
+    if subject == Subject::Eager {
+        results.add(Measure::BareWrite, subject, percentile(&bare, 50));
+    }
+    Ok(())
+}
+
+/// These hardly vary, so they are measured once, through a relay that counts the bytes.
+pub async fn load(testbed: &Testbed, subject: Subject<'_>, results: &mut Results) -> Result<()> {
+    eprintln!("API load: {subject:?}");
+    let fleet = &testbed.fleet;
+    let (relay, kubeconfig) = (fleet.sandbox.relay(&fleet.identity).await?, fleet.sandbox.dir().join("relay"));
+    std::fs::write(&kubeconfig, &relay.kubeconfig)?;
+    let _running = subject.start_with(testbed, &kubeconfig, &[]).await?;
+    testbed.at_rest().await?;
+    testbed.falls_silent().await?;
+    let (mark, bytes) = (fleet.mark()?, relay.bytes());
+    for index in ROTATIONS..ROTATIONS + FEW {
+        testbed.time(1, testbed.rotate(index)).await?;
+        testbed.at_rest().await?;
+    }
+    testbed.falls_silent().await?;
+    let requests = fleet.requests_since(&mark)?.len();
+    results.add(Measure::Requests, subject, requests as f64 / FEW as f64);
+    results.add(Measure::Bytes, subject, (relay.bytes() - bytes) as f64 / 1000.0 / FEW as f64);
+    testbed.rotate_all(testbed.deployments..testbed.deployments + 1000).await?;
+    testbed.falls_silent().await?;
+    results.add(Measure::Unused, subject, (fleet.requests_since(&mark)?.len() - requests) as f64);
+    Ok(())
+}

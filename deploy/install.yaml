@@ -17,6 +17,7 @@ metadata:
     app.kubernetes.io/name: pawl
     app.kubernetes.io/version: 0.1.0
     pawl.dev/keep: "true"
+    pod-security.kubernetes.io/enforce: baseline
 ---
 apiVersion: v1
 kind: ServiceAccount

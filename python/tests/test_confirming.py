@@ -1,6 +1,7 @@
 import asyncio
 import io
 import json
+import random
 import socket
 import tempfile
 import time
@@ -113,3 +114,14 @@ class Confirming(unittest.TestCase):
         later = time.monotonic_ns() + 60 * 10**9
         admitted = [sum(confirmer._admit(later + seconds * 10**9) for _ in range(100)) for seconds in (0, 1, 60)]
         self.assertEqual(admitted, [10, 5, 10])
+
+    def test_a_fuzzed_question_is_answered_and_gets_a_yes_only_for_its_own_nonce(self):
+        dice, served = random.Random(1), mounts()
+        pieces = [b"", b"null", b"1e999", b"\\ud800", b"\\u0000", b"\xff", b"..", *(bytes([it]) for it in b'"/[]{}:,')]
+        for _ in range(3000):
+            body = dice.choice(VECTORS["cases"])["body"].encode()
+            at = dice.randint(0, len(body))
+            body = body[:at] + dice.choice(pieces) + body[at + dice.randint(0, 3) :]
+            status, confirmed = Confirmer(*served).answer(body)
+            self.assertIn(status, (204, 400, 409, 422), body)
+            self.assertEqual(confirmed, json.loads(body)["nonce"] if status == 204 else None, body)

@@ -12,7 +12,6 @@ mod commands;
 #[cfg(all(feature = "demo", target_os = "linux"))]
 mod demo;
 mod deploy;
-mod exclusive;
 mod faults;
 mod gate;
 mod interop;

@@ -6,7 +6,7 @@ use k8s_openapi::api::{
     apps::v1::Deployment,
     core::v1::{Event, Secret},
 };
-use kube::{Api, api::Patch};
+use kube::{Api, Client, Config, api::Patch, config::Kubeconfig};
 use pawl_api::annotations::STAMP;
 use pawl_sandbox::objects;
 use serde_json::json;
@@ -24,21 +24,22 @@ pub async fn run(testbed: &Testbed, subjects: &[Subject<'_>], runs: usize, resul
     fleet.sandbox.freeze_controllers()?;
     objects::apply(&fleet.client, SHARED, &testbed.secret(SHARED)).await?;
     fleet.fill_in(SIZE, |_| SHARED.into(), |index| objects::consumer(&format!("fan-{index}"), &[SHARED])).await?;
+    // As the operators' account, which is authorized and audited.
+    let mut config =
+        Config::from_custom_kubeconfig(Kubeconfig::read_from(&fleet.identity.kubeconfig)?, &Default::default()).await?;
+    config.proxy_url = None;
+    let client = Client::try_from(config)?;
     for run in 0..runs {
         for subject in subjects {
             eprintln!("Storms: {subject:?}");
-            let _running = subject.start(testbed).await?;
-            testbed.falls_silent().await?;
-            let before = testbed.restarts();
-            let rotation = testbed.time(SIZE, testbed.rotate_all(SIZE..2 * SIZE)).await?;
-            testbed.falls_silent().await?;
-            let fan_out = testbed.time(SIZE, testbed.write(SHARED, SHARED)).await?;
-            testbed.falls_silent().await?;
-            ensure!(testbed.restarts() == before + 2 * SIZE, "{subject:?} has restarted something twice");
-            results.add(Measure::Rotation, *subject, rotation.as_secs_f64());
-            results.add(Measure::FanOut, *subject, fan_out.as_secs_f64());
+            results.add(
+                Measure::Rotation,
+                *subject,
+                storm(testbed, *subject, testbed.rotate_all(SIZE..2 * SIZE)).await?,
+            );
+            results.add(Measure::FanOut, *subject, storm(testbed, *subject, testbed.write(SHARED, SHARED)).await?);
         }
-        let by_hand = stream::iter(SIZE..2 * SIZE).map(|index| by_hand(testbed, index, run));
+        let by_hand = stream::iter(SIZE..2 * SIZE).map(|index| by_hand(testbed, &client, index, run));
         let bare = testbed.time(SIZE, by_hand.buffer_unordered(WRITES_AT_ONCE).try_collect()).await?;
         results.add(Measure::BareRotation, Subject::Eager, bare.as_secs_f64());
         testbed.is_ahead_of_pawl.set(true);
@@ -46,9 +47,22 @@ pub async fn run(testbed: &Testbed, subjects: &[Subject<'_>], runs: usize, resul
     Ok(())
 }
 
+/// Each has a process of its own, because Reloader takes minutes to write the Events of the last.
+async fn storm(testbed: &Testbed, subject: Subject<'_>, change: impl Future<Output = Result<()>>) -> Result<f64> {
+    let _running = subject.start(testbed).await?;
+    testbed.falls_silent().await?;
+    let before = testbed.restarts();
+    let time = testbed.time(SIZE, change).await?;
+    if !matches!(subject, Subject::Reloader(_)) {
+        testbed.falls_silent().await?;
+        ensure!(testbed.restarts() == before + SIZE, "Pawl has restarted something twice");
+    }
+    Ok(time.as_secs_f64())
+}
+
 /// The write of a Secret, and the three requests that Pawl makes for it.
-async fn by_hand(testbed: &Testbed, index: usize, run: usize) -> Result<()> {
-    let (client, namespace, name) = (&testbed.fleet.client, namespace(index), format!("app-{index}"));
+async fn by_hand(testbed: &Testbed, client: &Client, index: usize, run: usize) -> Result<()> {
+    let (namespace, name) = (namespace(index), format!("app-{index}"));
     testbed.rotate(index).await?;
     Api::<Secret>::namespaced(client.clone(), &namespace).get(&format!("secret-{index}")).await?;
     let stamp = Patch::Merge(json!({"spec": {"template": {"metadata": {"annotations": {STAMP: run.to_string()}}}}}));

@@ -138,7 +138,7 @@ impl Shared {
             };
             match outcome {
                 Ok(()) | Err(Error::Conflict) => return self.failing.store(false, Ordering::Relaxed),
-                Err(error) if error.is_passing() && backoff.failures() < ATTEMPTS => backoff.wait().await,
+                Err(error) if !error.is_refusal() && backoff.failures() < ATTEMPTS => backoff.wait().await,
                 Err(error) => return self.lose(&error.to_string()),
             }
         }

@@ -43,7 +43,7 @@
 {{- end -}}
 - run
 {{- range $flag, $value := $flags }}
-{{- if or $value (kindIs "float64" $value) }}
+{{- if or $value (eq (toString $value) "0") }}
 - {{ printf "--%s=%s" $flag (include "pawl.text" $value) | quote }}
 {{- end }}
 {{- end }}

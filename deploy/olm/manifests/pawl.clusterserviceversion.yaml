@@ -131,13 +131,6 @@ spec:
                 imagePullPolicy: IfNotPresent
                 args:
                 - run
-                - --enable-gate-controller=true
-                - --enable-reload-controller=true
-                - --enable-route-controller=true
-                - --enable-tenant-controller=true
-                - --leader-elect=true
-                - --log-level=info
-                - --storage-namespace=pawl-storage
                 env:
                 - name: POD_NAME
                   valueFrom:
@@ -147,8 +140,22 @@ spec:
                   valueFrom:
                     fieldRef:
                       fieldPath: metadata.namespace
+                - name: PAWL_ENABLE_GATE_CONTROLLER
+                  value: 'true'
+                - name: PAWL_ENABLE_RELOAD_CONTROLLER
+                  value: 'true'
+                - name: PAWL_ENABLE_ROUTE_CONTROLLER
+                  value: 'true'
                 - name: PAWL_ENABLE_STORAGE_CONTROLLER
                   value: 'false'
+                - name: PAWL_ENABLE_TENANT_CONTROLLER
+                  value: 'true'
+                - name: PAWL_LEADER_ELECT
+                  value: 'true'
+                - name: PAWL_LOG_LEVEL
+                  value: info
+                - name: PAWL_STORAGE_NAMESPACE
+                  value: pawl-storage
                 ports:
                 - name: http
                   containerPort: 9090

@@ -1,7 +1,6 @@
 //! `pawl why`.
 
 use super::*;
-use crate::exclusive::Exclusive;
 
 impl Scene {
     async fn why(&self, object: &str, code: i32, words: &[&str]) {

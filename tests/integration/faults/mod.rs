@@ -74,7 +74,9 @@ fn every_disturbed_run_ends_as_the_clean_one() {
     };
     let any = Record { writes: vec!["PUT".into(); 100], calls: vec![String::new(); 100], ..Record::default() };
     let mut cleans = in_lanes(ALL.into_iter().filter(|it| !plan(*it, &any).is_empty()).collect(), |scenario| {
-        Some((scenario, attempt(scenario, Disturbance::None).expect("a clean run has failed")))
+        let clean = attempt(scenario, Disturbance::None).expect("a clean run has failed");
+        assert_eq!(clean.outcome.join("; "), scenario.right_outcome());
+        Some((scenario, clean))
     });
     cleans.sort_by_key(|(scenario, _)| *scenario);
     let mut dice = Dice(number("PAWL_SWEEP_SEED").unwrap_or(1));
@@ -96,7 +98,8 @@ fn every_disturbed_run_ends_as_the_clean_one() {
     });
     report(&cleans, &results, started.elapsed());
     let failed = results.iter().filter(|(.., result)| result.is_err()).map(|(scenario, it, _)| name(*scenario, *it));
-    assert!(total > 0 && failed.clone().count() == 0, "{:#?}", failed.collect::<Vec<_>>());
+    assert_eq!(failed.collect::<Vec<_>>(), [""; 0]);
+    assert!(results.iter().filter(|it| it.2 == Ok(true)).count() * 2 > total, "most faults did not strike");
 }
 
 fn report(cleans: &[(Scenario, Record)], results: &[(Scenario, Disturbance, Result<bool, String>)], time: Duration) {

@@ -20,7 +20,7 @@ pub enum Disturbance {
     None,
     /// At the write with this number.
     At(Target, usize, Fault),
-    /// Lists and watches suffer as the seed has it.
+    /// Reads and watches suffer as the seed has it.
     Schedule {
         seed: u64,
         operators: usize,
@@ -79,28 +79,40 @@ impl<'a> Run<'a> {
                 target.plan_for(self.only, write, fault);
             }
             Disturbance::Schedule { seed, operators, .. } => {
-                self.api.set_weather(Some(Dice(seed)));
+                self.proxies().for_each(|proxy| proxy.set_weather(Some(Dice(seed))));
                 self.has_struck.set(true);
                 count = operators;
             }
         }
         let mut operators = futures::future::join_all((0..count).map(|_| self.spawn())).await;
+        let is_down = Cell::new(false);
         let supervise = async {
             let kills = target.struck().await.unwrap().kills();
             self.has_struck.set(true);
+            is_down.set(kills);
             if kills {
                 operators.clear();
             }
             target.clear();
             if kills {
-                operators.push(self.spawn().await);
+                operators.push_mut(self.spawn().await).ready().await.unwrap();
+                tokio::time::sleep(QUIET).await;
+                is_down.set(false);
             }
             std::future::pending().await
         };
         let see_through = async {
             play.await;
-            self.api.land().await.unwrap();
-            self.falls_silent().await;
+            // The fault may strike one of the last writes.
+            loop {
+                let had_struck = self.has_struck.get();
+                until("the next operator has had its time", async || !is_down.get()).await;
+                self.api.land().await.unwrap();
+                self.falls_silent().await;
+                if had_struck == self.has_struck.get() {
+                    break;
+                }
+            }
         };
         tokio::select! {
             () = supervise => {}
@@ -108,7 +120,7 @@ impl<'a> Run<'a> {
         }
         assert!(operators.iter_mut().all(|it| it.process.exit_status().is_none()), "the operator has ended");
         target.clear();
-        self.api.set_weather(None);
+        self.proxies().for_each(|proxy| proxy.set_weather(None));
         let [writes, calls] = self.writes();
         drop(operators);
 
@@ -127,6 +139,10 @@ impl<'a> Run<'a> {
         Operator::spawn(&self.scene.sandbox, PAWL.as_ref(), self.api.kubeconfig(), &self.arguments).await.unwrap()
     }
 
+    fn proxies(&self) -> impl Iterator<Item = &Proxy> {
+        self.endpoint.iter().chain([&self.api])
+    }
+
     fn writes(&self) -> [Vec<String>; 2] {
         [self.api.writes(), self.endpoint.as_ref().map(Proxy::writes).unwrap_or_default()]
     }
@@ -134,7 +150,6 @@ impl<'a> Run<'a> {
     async fn falls_silent(&self) {
         // Under a schedule, the last news may take seconds to arrive.
         let quiet = if matches!(self.disturbance, Disturbance::Schedule { .. }) { QUIET * 4 } else { QUIET };
-        until("there is silence", async || self.endpoint.iter().chain([&self.api]).all(|it| it.quiet_for() > quiet))
-            .await;
+        until("there is silence", async || self.proxies().all(|it| it.quiet_for() > quiet)).await;
     }
 }

@@ -5,7 +5,6 @@ use serde_json::{Value, json};
 
 use super::run::{Disturbance, Record, Run};
 use crate::{
-    exclusive::Exclusive,
     gate::Gated,
     policy,
     reloader::batch::{cron_job, job},
@@ -31,6 +30,20 @@ pub const ALL: [Scenario; 7] = {
 };
 
 impl Scenario {
+    pub fn right_outcome(self) -> &'static str {
+        match self {
+            Self::Restart => "web has 2 restarts; 2 Events; 2 evictions; other has 0 restarts",
+            Self::Rerun => "2 Jobs created; 0 copies left",
+            Self::HotReload => "web has 2 restarts",
+            Self::Gate => "web has 1 restarts; 1 evictions; 2 of 2 restarted",
+            Self::Route => "7 ids; 1 ledger",
+            Self::TenantOnAap | Self::TenantWithJobs => {
+                "createBackend vast-1, createClusterStorage hub, deleteClusterStorage hub, deleteBackend vast-1; \
+                 1 namespace; 0 objects left"
+            }
+        }
+    }
+
     pub async fn run(self, disturbance: Disturbance) -> Record {
         match self {
             Self::Restart => restart(disturbance).await,
@@ -64,9 +77,9 @@ impl Scene {
     }
 
     fn evictions(&self) -> String {
-        let granted = self.requests().into_iter().filter(|it| it.resource == "pods/eviction" && it.code == 201);
-        // A pod that is on its way out can be evicted again, to no effect.
-        format!("{} evictions", granted.map(|it| it.name).collect::<std::collections::BTreeSet<_>>().len())
+        // By pod and with any status: asking twice has no effect, and a request that is given up may still have one.
+        let asked = self.requests().into_iter().filter(|it| it.resource == "pods/eviction");
+        format!("{} evictions", asked.map(|it| it.name).collect::<std::collections::BTreeSet<_>>().len())
     }
 
     async fn names(&self, namespace: &str, api_version: &str, kind: &str, selector: &str) -> Vec<String> {

@@ -12,7 +12,7 @@ use pawl_sandbox::{
 };
 use serde_json::{Value, json};
 
-use crate::{exclusive::Exclusive, scene::*};
+use crate::scene::*;
 
 const GATE: &str = "RestartGate/gate";
 const LABEL: &str = "example.com/gate";

@@ -15,7 +15,7 @@ use pawl_sandbox::{
 };
 use serde_json::{Value, json};
 
-use crate::{exclusive::Exclusive, scene::*};
+use crate::scene::*;
 
 const READ: &[&str] = &["list", "watch"];
 const EDGE: &str = "MemberCluster/edge";

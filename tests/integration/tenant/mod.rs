@@ -15,7 +15,7 @@ use pawl_sandbox::{
 };
 use serde_json::{Value, json};
 
-use crate::{exclusive::Exclusive, scene::*};
+use crate::scene::*;
 
 const CLASS: &str = "TenantClass/default";
 const READ: &[&str] = &["list", "watch"];

@@ -184,10 +184,12 @@ impl Engine {
                 }
             }
             News::Pod(scope, change) => {
+                self.wake_if_listed(&scope, &change);
                 let owners = self.world.pods.apply_pod(&scope, change);
                 self.wake_owners(owners);
             }
             News::ReplicaSet(scope, change) => {
+                self.wake_if_listed(&scope, &change);
                 let owners = self.world.pods.apply_replica_set(&scope, change);
                 self.wake_owners(owners);
             }
@@ -336,6 +338,13 @@ impl Engine {
             self.world.sources.release(address);
         }
         consumers
+    }
+
+    /// No pod counts as known during a list, so what has had to wait for its end, such as an eviction, can go on.
+    fn wake_if_listed<T>(&mut self, scope: &str, change: &Change<T>) {
+        if matches!(change, Change::Listed(_)) {
+            in_scope(&self.trackers, scope).filter(|(_, it)| it.minds_pods()).for_each(|(id, _)| self.agenda.mark(id));
+        }
     }
 
     fn wake_owners(&mut self, uids: Vec<Tag>) {

@@ -254,3 +254,19 @@ fn an_hour_of_edits_causes_few_restarts_and_ends_on_the_last() {
         assert!((12..=most_restarts).contains(&restarts), "{restarts} restarts for an edit every {period_seconds} s");
     }
 }
+
+#[test]
+fn an_eviction_goes_on_after_the_pods_are_listed_again() {
+    let mut simulation = Simulation::new(Duration::ZERO);
+    simulation.cluster.annotate(pawl_api::annotations::RESTART_STRATEGY, "evict");
+    simulation.catch_up();
+    simulation.apply(&Op::Edit { secret: 0, key: 0 });
+    simulation.catch_up();
+    let (engine, now, mut runs) = (&mut simulation.instances[0].engine, simulation.cluster.now, Vec::new());
+    for news in simulation.cluster.lists() {
+        engine.take(news, now);
+        let errands = engine.poll(now).into_iter().filter(|it| matches!(it, Command::SetErrand(..)));
+        runs.extend(errands.map(|it| matches!(it, Command::SetErrand(_, Some(_)))));
+    }
+    assert_eq!(runs.last(), Some(&true), "{runs:?}");
+}

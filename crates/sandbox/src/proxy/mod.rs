@@ -120,7 +120,7 @@ impl Proxy {
         self.state.send_replace(State { text, plan: Some((write, fault)), ..State::default() });
     }
 
-    /// Delays lists, and delays, drops and expires watches, as `dice` fall. `None` ends that.
+    /// Delays and fails reads, and delays, drops and expires watches, as `dice` fall. `None` ends that.
     pub fn set_weather(&self, dice: Option<Dice>) {
         self.state.send_modify(|state| state.weather = dice);
     }

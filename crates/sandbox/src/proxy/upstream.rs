@@ -48,6 +48,9 @@ impl Upstream {
         if spell.is_expired {
             return answer(200, &json!({"type": "ERROR", "object": status(410)}));
         }
+        if spell.fails {
+            return answer(500, &status(500));
+        }
         head.headers.remove(HOST);
         let (is_update, url) =
             ([Method::PATCH, Method::PUT].contains(&head.method), format!("{}{}", self.url, head.uri));

@@ -7,7 +7,7 @@ use pawl_sandbox::{Sandbox, objects};
 use serde_json::json;
 use tokio::sync::{Mutex, MutexGuard, OnceCell};
 
-use crate::scene::{CLUSTER_SCOPED, Scene, control_plane, until};
+use super::{CLUSTER_SCOPED, Scene, control_plane, until};
 
 pub struct Exclusive {
     scene: Scene,

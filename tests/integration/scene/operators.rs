@@ -1,0 +1,87 @@
+//! Runs the binary, and tells what it has done.
+
+use std::{path::Path, process::Stdio};
+
+use pawl_sandbox::{Operator, Request};
+
+use super::*;
+
+impl Scene {
+    /// Starts an operator for this namespace, with a short settle time unless `args` has one.
+    pub async fn operator(&self, args: &[&str]) -> Operator {
+        let mut args = [&["--namespaces", &self.namespace, "--operator-namespace", &self.home], args].concat();
+        if !args.contains(&"--settle") {
+            args.extend(["--settle", "200ms"]);
+        }
+        self.unscoped_operator(&args).await
+    }
+
+    pub async fn unscoped_operator(&self, args: &[&str]) -> Operator {
+        Operator::start(&self.sandbox, Path::new(PAWL), &self.identity.kubeconfig, args).await.unwrap()
+    }
+
+    /// Runs `pawl` as the administrator, and returns its exit code and all that it printed.
+    pub async fn run_pawl(&self, args: &[&str]) -> (i32, String) {
+        pawl(Some(self.sandbox.kubeconfig()), args, b"").await
+    }
+
+    /// Returns once the operator has acted on all that was written before the call.
+    ///
+    /// Watches keep their order, so a restart for a change made now shows that every earlier change has been seen.
+    pub async fn quiesce(&self, operator: &Operator) {
+        let name = unique("sentinel");
+        let write = async |value| {
+            self.apply(objects::config_map(&name, &[("key", value)])).await;
+            self.set(&name, value).await;
+        };
+        write("1").await;
+        let mut pod = objects::pod_using(&[&name]);
+        pod["containers"][0]["envFrom"].as_array_mut().unwrap().push(json!({"configMapRef": {"name": name}}));
+        let mut sentinel = objects::workload("Deployment", &name, &json!({AUTO: "true"}), &pod);
+        sentinel["spec"]["replicas"] = 0.into();
+        self.apply(sentinel).await;
+        let before = self.adopted(&name).await["sources"].clone();
+        write("2").await;
+        until("the sentinel restarts", async || {
+            let after = self.adopted(&name).await["sources"].clone();
+            before.as_object().unwrap().iter().all(|(source, entry)| after[source] != *entry)
+        })
+        .await;
+        self.event(&name, "Reloaded").await;
+        until("nothing is pending", async || operator.metric("pawl_reload_workloads_pending").await.unwrap() == 0.0)
+            .await;
+    }
+
+    /// The operator's requests so far, less those for sentinels.
+    pub fn requests(&self) -> Vec<Request> {
+        let requests = self.sandbox.requests(&self.identity).unwrap();
+        requests.into_iter().filter(|request| !request.name.starts_with("sentinel-")).collect()
+    }
+
+    /// How many of the operator's patches of a workload were applied.
+    pub fn patches(&self, workload: &str) -> usize {
+        self.requests().iter().filter(|it| it.verb == "patch" && it.name == parse(workload).2 && it.code == 200).count()
+    }
+}
+
+/// Runs `pawl` with `input`, and returns its exit code, and its standard output followed by its standard error.
+pub async fn pawl(kubeconfig: Option<&Path>, args: &[&str], input: &[u8]) -> (i32, String) {
+    let mut command = tokio::process::Command::new(PAWL);
+    command.env_clear().envs(kubeconfig.map(|it| ("KUBECONFIG", it))).args(args);
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    // It may end before it has read it all.
+    let _ = tokio::io::AsyncWriteExt::write_all(&mut child.stdin.take().unwrap(), input).await;
+    let output = child.wait_with_output().await.unwrap();
+    (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+}
+
+/// Ends the operator with SIGTERM.
+pub async fn stop(mut operator: Operator) {
+    operator.process.terminate().unwrap();
+    assert!(until_some("the operator ends", async || operator.process.exit_status()).await.success());
+}
+
+/// Waits until the operator's log has `text`.
+pub async fn logged(operator: &Operator, text: &str) {
+    until(&format!("the log says {text:?}"), async || operator.process.output().contains(text)).await;
+}

@@ -1,0 +1,117 @@
+//! A scene's workloads: their pods, receipts and rollouts.
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+
+use super::*;
+
+impl Scene {
+    pub async fn set_image(&self, workload: &str, image: &str) {
+        let containers = json!([{"name": "app", "image": image}]);
+        self.patch(workload, json!({"spec": {"template": {"spec": {"containers": containers}}}})).await;
+    }
+
+    /// Creates a workload, and waits until its pods are ready.
+    pub async fn deploy(&self, manifest: Value) {
+        let object =
+            format!("{}/{}", manifest["kind"].as_str().unwrap(), manifest["metadata"]["name"].as_str().unwrap());
+        self.apply(manifest).await;
+        self.at_rest(&object).await;
+    }
+
+    /// A Secret with the value `1`, and a Deployment of the same name that follows it.
+    pub async fn pair(&self, name: &str) {
+        self.set(name, "1").await;
+        self.deploy(objects::consumer(name, &[name])).await;
+    }
+
+    pub async fn receipt(&self, workload: &str) -> Option<Value> {
+        serde_json::from_str(self.get(workload).await["metadata"]["annotations"][RECEIPT].as_str()?).ok()
+    }
+
+    pub async fn adopted(&self, workload: &str) -> Value {
+        until_some(&format!("{workload} has a receipt"), async || self.receipt(workload).await).await
+    }
+
+    pub async fn stamp(&self, workload: &str) -> Option<String> {
+        self.get(workload).await["spec"]["template"]["metadata"]["annotations"][STAMP].as_str().map(str::to_owned)
+    }
+
+    pub async fn pods(&self, workload: &str) -> Vec<Pod> {
+        objects::pods(&self.client, &self.namespace, parse(workload).2).await.unwrap()
+    }
+
+    /// Keeps a workload's pods from going, as a slow shutdown does, until the returned names are released.
+    pub async fn hold_pods(&self, workload: &str) -> Vec<String> {
+        let names: Vec<String> =
+            self.pods(workload).await.iter().map(|pod| format!("Pod/{}", pod.name_any())).collect();
+        for name in &names {
+            self.patch(name, json!({"metadata": {"finalizers": ["example.com/hold"]}})).await;
+        }
+        names
+    }
+
+    pub async fn release_pods(&self, names: &[String]) {
+        for name in names {
+            self.patch(name, json!({"metadata": {"finalizers": null}})).await;
+        }
+    }
+
+    /// Gives a workload the disruption budget `NAME-budget`, and waits until that is in force.
+    pub async fn set_budget(&self, name: &str, max_unavailable: u32) {
+        let spec = json!({"maxUnavailable": max_unavailable, "selector": {"matchLabels": {"app": name}}});
+        let metadata = json!({"name": format!("{name}-budget")});
+        let budget =
+            json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": metadata, "spec": spec});
+        until("the budget is in force", async || {
+            let applied = self.apply(budget.clone()).await;
+            applied["status"]["observedGeneration"] == applied["metadata"]["generation"]
+        })
+        .await;
+    }
+
+    pub async fn pod_uids(&self, workload: &str) -> Vec<String> {
+        self.pods(workload).await.into_iter().filter_map(|pod| pod.metadata.uid).collect()
+    }
+
+    /// Waits until a workload has only ready pods of its current template.
+    pub async fn at_rest(&self, workload: &str) {
+        until(&format!("{workload} is at rest"), async || {
+            let (object, pods) = (self.get(workload).await, self.pods(workload).await);
+            let (status, desired) = (&object["status"], object["spec"]["replicas"].as_u64().unwrap_or(1));
+            let count = |names: [&str; 2]| names.iter().find_map(|name| status[name].as_u64()).unwrap_or(0);
+            status["observedGeneration"] == object["metadata"]["generation"]
+                && count(["updatedReplicas", "updatedNumberScheduled"]) == desired
+                && count(["availableReplicas", "numberAvailable"]) == desired
+                && pods.len() as u64 == desired
+                && pods.iter().all(objects::is_ready)
+        })
+        .await;
+    }
+
+    /// What each pod of a workload read under `key` of a source such as `secret/db`.
+    pub async fn values(&self, workload: &str, source: &str, key: &str) -> Vec<Option<String>> {
+        self.pods(workload).await.iter().map(|pod| self.sandbox.node().value_in(pod, source, key)).collect()
+    }
+
+    /// Waits until a workload is at rest, and all its pods started with this value of a Secret's `key`.
+    pub async fn runs_on(&self, workload: &str, secret: &str, value: &str) {
+        until(&format!("{workload} runs on {secret}={value}"), async || {
+            let values = self.values(workload, &format!("secret/{secret}"), "key").await;
+            !values.is_empty() && values.iter().all(|it| it.as_deref() == Some(value))
+        })
+        .await;
+        self.at_rest(workload).await;
+    }
+
+    /// The revisions that a workload has had after its first.
+    pub async fn rollouts(&self, workload: &str) -> usize {
+        let (_, kind, name) = parse(workload);
+        until(&format!("the controller has seen {workload}"), async || {
+            let object = self.get(workload).await;
+            object["status"]["observedGeneration"] == object["metadata"]["generation"]
+        })
+        .await;
+        objects::rollouts(&self.client, &self.namespace, kind, name).await.unwrap()
+    }
+}

@@ -1,6 +1,6 @@
 //! The shipped roles, and which of their verbs the tests have used.
 
-use std::{collections::BTreeSet, fs, io::Write, path::PathBuf, sync::LazyLock, time::UNIX_EPOCH};
+use std::{collections::BTreeSet, fs, io::Write, sync::LazyLock};
 
 use pawl_sandbox::Request;
 use serde::Deserialize;
@@ -44,12 +44,8 @@ pub fn rule(group: &str, resources: &[&str], verbs: &[&str]) -> Value {
     json!({"apiGroups": [group], "resources": resources, "verbs": verbs})
 }
 
-/// One for each build of the tests, so that an earlier one's does not count.
-fn record() -> PathBuf {
-    let built = fs::metadata(std::env::current_exe().unwrap()).unwrap().modified().unwrap();
-    let name = format!("used-verbs-{}", built.duration_since(UNIX_EPOCH).unwrap().as_secs());
-    PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(name)
-}
+/// Every run adds to it, so only in a clean clone is it that of one run.
+const RECORD: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/used-verbs");
 
 /// Records the verbs of `role`, as granted in `namespace` or everywhere, that `requests` have used.
 pub fn note_use(role: &str, namespace: Option<&str>, requests: &[Request]) {
@@ -61,14 +57,14 @@ pub fn note_use(role: &str, namespace: Option<&str>, requests: &[Request]) {
     let in_scope = requests.iter().filter(|it| namespace.is_none_or(|namespace| it.namespace == namespace));
     let used = in_scope.filter(|it| rules_of(role).iter().any(|rule| allows(it, rule)));
     let lines: BTreeSet<String> = used.map(|it| format!("{role}: {} {}\n", it.verb, it.resource)).collect();
-    let mut file = fs::OpenOptions::new().create(true).append(true).open(record()).unwrap();
+    let mut file = fs::OpenOptions::new().create(true).append(true).open(RECORD).unwrap();
     file.write_all(lines.into_iter().collect::<String>().as_bytes()).unwrap();
 }
 
 #[test]
 #[ignore = "deploy/check runs it, after the whole suite"]
 fn every_granted_verb_has_been_used() {
-    let used = fs::read_to_string(record()).expect("run `cargo test --workspace` first");
+    let used = fs::read_to_string(RECORD).expect("run `cargo test --workspace` first");
     let (used, mut unused): (BTreeSet<&str>, _) = (used.lines().collect(), Vec::new());
     for (role, Rule { resources, verbs, .. }) in
         ROLES.iter().flat_map(|it| it.rules.iter().map(|rule| (&it.name, rule)))

@@ -49,8 +49,8 @@ impl Startup {
         match change {
             Change::Listed(_) => Some(true),
             Change::Failed(error) => {
-                self.hiccups += usize::from(error.is_passing());
-                (!error.is_passing() || self.hiccups > 6).then_some(false)
+                self.hiccups += usize::from(!error.is_refusal());
+                (error.is_refusal() || self.hiccups > 6).then_some(false)
             }
             _ => None,
         }
@@ -59,5 +59,20 @@ impl Startup {
     /// A forbidden kind or namespace holds up nothing else, but with nothing to see there is nothing to be ready for.
     pub(crate) fn is_over(&self, watches: usize) -> bool {
         self.answered.len() == watches && self.sees_sources && self.sees_workloads
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use pawl_runtime::Error;
+
+    use super::*;
+
+    #[test]
+    fn a_list_is_waited_for_after_a_500_and_not_after_a_403() {
+        let after = |code| {
+            Startup::default().has_listed::<()>(&Change::Failed(Error::Refused { code, message: String::new() }))
+        };
+        assert_eq!([after(500), after(403)], [None, Some(false)]);
     }
 }

@@ -20,7 +20,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::mpsc;
 
-use crate::Pod;
+use crate::{Pod, workload::Condition};
 
 /// A budget gives no sign when it has room again.
 const LONGEST_BUDGET_PAUSE: Duration = Duration::from_secs(5);
@@ -87,12 +87,6 @@ impl Eviction {
         #[serde(default)]
         struct Status {
             conditions: Vec<Condition>,
-        }
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Condition {
-            r#type: String,
-            status: String,
         }
         let Object { status } = serde_json::from_str(json)?;
         let is_new = meta.creation_timestamp.is_some_and(|time| time.as_second() > self.cutoff);

@@ -2,6 +2,7 @@
 
 mod edit;
 mod eviction;
+mod kind;
 mod owner;
 mod plan;
 mod pods;
@@ -11,8 +12,9 @@ mod workload;
 
 pub use edit::Edit;
 pub use eviction::{Eviction, EvictionState};
+pub use kind::{Kind, WorkloadId};
 pub use owner::{Owner, OwnerKind};
 pub use plan::{Move, Restart};
 pub use pods::{Pod, PodIndex, ReplicaSet};
 pub use progress::{Mark, Progress, has_old_pods, progress};
-pub use workload::{Hold, Kind, Template, Workload, WorkloadId};
+pub use workload::{Hold, Template, Workload};

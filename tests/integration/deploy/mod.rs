@@ -1,11 +1,16 @@
 //! What is in `deploy/`, on the real API server. The simulated node runs no image, so the tests run the binary as the
 //! Deployment says, under its ServiceAccount.
 
+mod examples;
 mod helm;
 mod image;
-mod manifests;
+mod install;
+mod metrics;
+
+use std::collections::BTreeSet;
 
 use pawl_sandbox::{Operator, objects};
+use regex_lite::Regex;
 use serde_json::{Value, json};
 
 use crate::scene::*;
@@ -15,6 +20,11 @@ const INSTALL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/deploy/install.yaml"
 
 fn path(relative: &str) -> String {
     format!("{}/{relative}", env!("CARGO_MANIFEST_DIR"))
+}
+
+/// The first group of each match.
+fn matches(pattern: &str, text: &str) -> BTreeSet<String> {
+    Regex::new(pattern).unwrap().captures_iter(text).map(|it| it[1].to_owned()).collect()
 }
 
 impl Scene {
@@ -42,12 +52,20 @@ impl Scene {
     /// Whether `user` may do this, in the words of `kubectl auth can-i`.
     fn may(&self, user: &str, what: &str) -> bool {
         let words: Vec<&str> = ["auth", "can-i", "--as", user].into_iter().chain(what.split(' ')).collect();
-        self.try_kubectl(&words, &Value::Null).is_ok()
+        let answer = self.try_kubectl(&words, &Value::Null);
+        // kubectl also says no when it fails, or does not know the resource.
+        assert!(!answer.as_ref().is_err_and(|it| it.contains("rror") || it.contains("doesn't have")), "{answer:?}");
+        answer.is_ok()
     }
 
-    async fn rotates(&self, name: &str, value: &str) {
-        self.adopted(name).await;
-        self.set(name, value).await;
-        self.runs_on(name, name, value).await;
+    /// Waits until kubectl and Helm can find these resources, which is a moment after their CRDs are established.
+    async fn serves(&self, resources: &str) {
+        until(resources, async || self.try_kubectl(&["get", resources], &Value::Null).is_ok()).await;
+    }
+
+    async fn apply_install_yaml(&mut self) {
+        self.at_home(&["apply", "-f", INSTALL, "--namespace="]);
+        self.serves("reloadpolicies,restartgates,eventroutes,memberclusters,tenants,tenantclasses").await;
+        self.become_account(HOME, "pawl").await;
     }
 }

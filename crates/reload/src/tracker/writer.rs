@@ -115,11 +115,11 @@ impl Writer {
     /// Returns whether the failure is worth a warning.
     pub(super) fn fail(&mut self, error: &Error, now: Instant) -> bool {
         self.in_flight = false;
-        let after_conflict = *error == Error::Conflict;
+        let (after_conflict, is_lasting) = (*error == Error::Conflict, self.backoff.is_lasting(error));
         if self.attempt.is_some() && !(after_conflict && self.overtaken) {
             self.retry = Some(Retry { at: now + self.backoff.fail(), after_conflict });
         }
-        !error.is_not_found() && (!error.is_passing() || self.backoff.failures() > 6)
+        is_lasting && !error.is_not_found()
     }
 
     /// Counts that someone has undone the last write, and returns whether Pawl now backs off.

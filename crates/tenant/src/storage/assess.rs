@@ -7,10 +7,7 @@ use pawl_api::{
     annotations::RETRY,
     class::DeletionPolicy,
     condition::Conditions,
-    tenant::{
-        Action, BACKEND_READY, CLUSTER_READY, MOST_CLUSTERS, Phase, ResolvedClass, STORAGE_FINALIZER, Stage,
-        TenantStatus,
-    },
+    tenant::{Action, BACKEND_READY, CLUSTER_READY, Phase, ResolvedClass, STORAGE_FINALIZER, Stage, TenantStatus},
 };
 use pawl_runtime::text::one_line;
 
@@ -24,9 +21,9 @@ use super::{
 };
 use crate::{Tenant, class};
 
-const FOUND: &str = "Found";
+pub(super) const FOUND: &str = "Found";
 /// Of a stage that is recorded for teardown alone.
-const NOT_WANTED: &str = "NotInClass";
+pub(super) const NOT_WANTED: &str = "NotInClass";
 pub(super) const DUPLICATE: &str = "DuplicateStorageClass";
 
 pub(super) struct Assessment {
@@ -83,12 +80,13 @@ pub(super) fn assess(world: &World, tenant: &Tenant, now: Timestamp) -> Option<A
     Some(Assessment { status, steps: pass.steps, wants_finalizer })
 }
 
-struct Pass<'a> {
-    world: &'a World,
-    tenant: &'a Tenant,
-    setup: &'a Setup,
+/// One look at all of a Tenant's stages.
+pub(super) struct Pass<'a> {
+    pub(super) world: &'a World,
+    pub(super) tenant: &'a Tenant,
+    pub(super) setup: &'a Setup,
     /// Whether anything may be set up.
-    is_up: bool,
+    pub(super) is_up: bool,
     before: TenantStatus,
     steps: BTreeMap<Target, Step>,
 }
@@ -309,39 +307,5 @@ impl Pass<'_> {
             judge::remove(stage, &present, &self.terms(target, [Action::DeleteBackend, Action::DeleteClusterStorage]));
         let launches = matches!(verdict.step, Some(Step::Launch(_)));
         Some(self.lacks_kubeconfig(target, DEPROVISION_FAILED).filter(|_| launches).unwrap_or(verdict))
-    }
-
-    /// One stage's condition: that of its first backend or cluster in trouble, or else of the first that is at work.
-    fn condition(&self, of_backends: bool, status: &TenantStatus, now: Timestamp) -> pawl_api::condition::Condition {
-        let stages = Target::all(status)
-            .filter(|(target, it)| target.is_backend() == of_backends && !it.ready && it.reason != NOT_WANTED);
-        let unready: Vec<_> = stages.collect();
-        let worst =
-            unready.iter().find(|(_, it)| ![PROVISIONING, DEPROVISIONING].contains(&&*it.reason)).or(unready.first());
-        let is_unrecorded = |name: &str| !status.cluster_storage.iter().any(|it| it.name == name);
-        let has_no_room =
-            self.world.clusters.iter().any(|(name, it)| it.is_chosen && !it.is_deleting && is_unrecorded(name));
-        let (holds, reason, message) = match worst {
-            Some((target, stage)) => {
-                let others =
-                    Some(unready.len() - 1).filter(|count| *count > 0).map(|count| format!(" (and {count} more)"));
-                (false, &*stage.reason, format!("{target}{}: {}", others.unwrap_or_default(), stage.message))
-            }
-            None if self.tenant.is_deleting() => (false, "Deprovisioned", String::new()),
-            None if !self.is_up && Target::all(status).next().is_none() => {
-                (false, "TenantNotReady", "Waiting for the phase Ready".into())
-            }
-            None if !of_backends && self.is_up && has_no_room => (
-                false,
-                PROVISION_FAILED,
-                format!("A Tenant can have {MOST_CLUSTERS} clusters; narrow storage.clusters"),
-            ),
-            None if !of_backends && !self.world.knows_members && self.setup.storage.clusters.selector.is_some() => {
-                (false, PROVISION_FAILED, "Pawl cannot list the MemberClusters; grant it that".into())
-            }
-            None => (true, FOUND, String::new()),
-        };
-        let kind = if of_backends { BACKEND_READY } else { CLUSTER_READY };
-        self.tenant.status.conditions.next(kind, holds, (reason, &message), self.tenant.meta.generation, now)
     }
 }

@@ -12,6 +12,7 @@ mod notices;
 mod record;
 mod setup;
 mod steps;
+mod summary;
 mod task;
 #[cfg(test)]
 mod tests;

@@ -1,0 +1,58 @@
+//! What goes into the engine, and what comes out.
+
+use std::{sync::Arc, time::Duration};
+
+use pawl_rollout::{EvictionState, Kind, Pod, ReplicaSet, WorkloadId};
+use pawl_runtime::{Error, client::Patch, events::Subject, key::Keyring, meta::Tag, watch::Change};
+
+use crate::{
+    consumer::Consumer,
+    errand::Errand,
+    hot::{Failure, Job},
+    policy::{PolicyObject, StatusWrite},
+    source::{Content, Listing, SourceKind},
+    source_index::Address,
+    tracker::Report,
+};
+
+/// The namespace that a watch covers, or "" for all.
+pub(crate) type Scope = Arc<str>;
+
+pub(crate) enum News {
+    Source(Scope, SourceKind, Change<(Address, Listing)>),
+    Workload(Scope, Kind, Change<Box<Consumer>>),
+    /// A SecretProviderClass has rotated.
+    Rotation(Change<Option<Address>>),
+    /// Of those that `--namespace-selector` selects.
+    Namespace(Change<(Scope, Tag)>),
+    /// Whether one of the watches now shows a namespace that has come to this shard, or left it.
+    Shown(Scope, bool),
+    /// This instance is a standby no more.
+    Leading,
+    Pod(Scope, Change<Pod>),
+    ReplicaSet(Scope, Change<ReplicaSet>),
+    Policy(Scope, Change<Box<PolicyObject>>),
+    Read(Address, Result<Option<Content>, Error>),
+    /// The reply to the patch of the workload with this uid.
+    Written(Tag, Result<Box<Consumer>, Error>),
+    StatusWritten(StatusWrite, Result<(), Error>),
+    /// The end of a hot reload: the workload's uid, and the job's id.
+    JobEnded(Tag, Tag, Result<(), Failure>),
+    /// From the eviction of the workload with this uid, for this cut-off.
+    Evicting(Tag, i64, EvictionState),
+    Key(Keyring),
+}
+
+#[derive(Debug)]
+pub(crate) enum Command {
+    Read(Address),
+    Patch(WorkloadId, Tag, Patch),
+    WriteStatus(StatusWrite),
+    /// Replaces the hot reload of the workload with this uid; `None` only ends it.
+    SetJob(Tag, Option<Job>),
+    /// The same for its errand.
+    SetErrand(Tag, Option<Errand>),
+    Report(Kind, Subject, Report),
+    /// A restart or a hot reload was made, this long after it was due.
+    Reacted(Duration),
+}

@@ -1,0 +1,64 @@
+//! install.yaml.
+
+use pawl_sandbox::{
+    Receiver,
+    aap::{Aap, TOKEN},
+    playbooks::Playbooks,
+};
+
+use super::*;
+
+async fn do_every_job(scene: &Scene) -> (Receiver, Aap) {
+    let (receiver, aap) =
+        (Receiver::start().await.unwrap(), Aap::start(Playbooks::new(scene.client.clone())).await.unwrap());
+    scene.pair("web").await;
+    scene.rotates("web", "2").await;
+    scene.apply(objects::custom("RestartGate", "gate", &json!({"podSelector": {"matchLabels": {"app": "web"}}}))).await;
+    scene.apply(objects::route("route", &receiver.server.url("/"), &json!({}))).await;
+    scene.apply(objects::with_label(objects::config_map("watched", &[]), objects::WATCHED_BY, "route")).await;
+    // It warns, and is not ready.
+    scene.apply(objects::member("absent", HOME)).await;
+    objects::apply(&scene.client, "pawl-storage", &objects::secret("aap", &[("token", TOKEN)])).await.unwrap();
+    scene.apply(objects::osac_class(&aap.server.url(""))).await;
+    scene.apply(objects::custom("Tenant", "acme", &json!({}))).await;
+    scene.ready_reason("RestartGate/gate", "Done").await;
+    scene.ready_reason("Tenant/acme", "Ready").await;
+    until("the event has come", async || receiver.count() == 1).await;
+    assert_eq!(scene.rollouts("web").await, 2);
+    (receiver, aap)
+}
+
+#[tokio::test]
+async fn install_yaml_does_every_job_and_an_uninstall_keeps_what_is_stored() {
+    let mut scene = Scene::alone().await;
+    scene.apply_install_yaml().await;
+    assert!(!scene.at_home(&["apply", "-k", &path("deploy"), "--namespace="]).contains("created"));
+    let operator = scene.run_deployment("pawl").await;
+    let _stand_ins = do_every_job(&scene).await;
+    assert_eq!(scene.requests().iter().find(|it| it.is_forbidden), None);
+
+    scene.expect_refusals();
+    let nodes = json!({"resources": [{"apiVersion": "v1", "kind": "Node"}]});
+    scene.apply(objects::route("forbidden", "http://127.0.0.1:9/", &nodes)).await;
+    until("it warns", async || operator.metric("pawl_warnings_total").await.unwrap() > 0.0).await;
+    metrics::check(&operator).await;
+
+    for (role, writes) in [("view", false), ("edit", true)] {
+        scene.at_home(&["create", "clusterrolebinding", role, "--clusterrole", role, "--user", role]);
+        until("the roles are aggregated", async || {
+            scene.may(role, "list tenants") && scene.may(role, "create reloadpolicies") == writes
+        })
+        .await;
+        assert!(
+            !["create restartgates", "patch tenants", "get eventroutes", "get tenantclasses"]
+                .iter()
+                .any(|it| scene.may(role, it))
+        );
+    }
+
+    stop(operator).await;
+    scene.at_home(&["delete", "-f", INSTALL, "-l", "!pawl.dev/keep", "--namespace="]);
+    let left = scene.at_home(&["get", "deployments,roles,secrets,configmaps,tenants", "-o", "name"]);
+    assert!(["secret/pawl-key", "configmap/pawl-ledger-", "/acme"].iter().all(|it| left.contains(it)), "{left}");
+    assert!(!left.contains("deployment") && !left.contains("role"), "{left}");
+}

@@ -29,9 +29,14 @@ impl Backoff {
         tokio::time::sleep(self.fail().mul_f64(1.0 + spread)).await;
     }
 
-    /// Whether to tell people of this failure: once in a series, and of one that should pass only if it has not.
+    /// Whether the next failure is worth a warning: one that should pass is only if it has not.
+    pub fn is_lasting(&self, error: &Error) -> bool {
+        !error.is_passing() || self.failures >= QUIET_FAILURES
+    }
+
+    /// The same, but only once in a series.
     pub fn is_news(&mut self, error: &Error) -> bool {
-        (!error.is_passing() || self.failures >= QUIET_FAILURES) && !std::mem::replace(&mut self.has_reported, true)
+        self.is_lasting(error) && !std::mem::replace(&mut self.has_reported, true)
     }
 
     /// The failures since it was made.

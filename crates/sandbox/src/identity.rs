@@ -1,6 +1,9 @@
 //! ServiceAccounts with chosen rights, so that RBAC applies and the audit log can tell callers apart.
 
-use std::path::PathBuf;
+use std::{
+    path::PathBuf,
+    sync::atomic::{AtomicU64, Ordering},
+};
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::{
@@ -10,6 +13,9 @@ use kube::{Api, Client, api::PostParams};
 use serde_json::{Value, json};
 
 use crate::{Sandbox, credentials, eventually, objects};
+
+const MARKER_GROUP: &str = "sandbox.invalid";
+static GRANTS: AtomicU64 = AtomicU64::new(0);
 
 /// A ServiceAccount and its kubeconfig.
 #[derive(Clone)]
@@ -66,7 +72,11 @@ impl Sandbox {
         let (group, version) = ("rbac.authorization.k8s.io", "rbac.authorization.k8s.io/v1");
         let kind = if grant.namespace.is_some() { "Role" } else { "ClusterRole" };
         let (namespace, metadata) = (grant.namespace.unwrap_or_default(), json!({"name": identity.name}));
-        let role = json!({"apiVersion": version, "kind": kind, "metadata": metadata, "rules": grant.rules});
+        // The authorizer learns of role and binding by watch. Once a rule that is new applies, all changes do.
+        let marker = format!("grant-{}", GRANTS.fetch_add(1, Ordering::Relaxed));
+        let mut rules = grant.rules.as_array().cloned().unwrap_or_default();
+        rules.push(json!({"apiGroups": [MARKER_GROUP], "resources": [marker], "verbs": ["get"]}));
+        let role = json!({"apiVersion": version, "kind": kind, "metadata": metadata, "rules": rules});
         let binding = json!({
             "apiVersion": version,
             "kind": format!("{kind}Binding"),
@@ -76,27 +86,14 @@ impl Sandbox {
         });
         objects::apply(&client, namespace, &role).await?;
         objects::apply(&client, namespace, &binding).await?;
-
-        // The authorizer learns of both by watch. Once a new rule applies, all do.
-        let rules = grant.rules.as_array().map(Vec::as_slice).unwrap_or_default();
-        for rule in rules.first().into_iter().chain(rules.last()) {
-            applies(&client, identity, namespace, rule).await?;
-        }
-        Ok(())
+        applies(&client, identity, namespace, &marker).await
     }
 }
 
-async fn applies(client: &Client, identity: &Identity, namespace: &str, rule: &Value) -> Result<()> {
-    let first = |field: &str| rule.pointer(&format!("/{field}/0"));
+async fn applies(client: &Client, identity: &Identity, namespace: &str, marker: &str) -> Result<()> {
     let review: SubjectAccessReview = serde_json::from_value(json!({"spec": {
         "user": identity.user,
-        "resourceAttributes": {
-            "namespace": namespace,
-            "group": first("apiGroups"),
-            "resource": first("resources"),
-            "name": first("resourceNames"),
-            "verb": first("verbs"),
-        },
+        "resourceAttributes": {"namespace": namespace, "group": MARKER_GROUP, "resource": marker, "verb": "get"},
     }}))?;
     let reviews: Api<SubjectAccessReview> = Api::all(client.clone());
     eventually("the new rights apply", async || {

@@ -73,6 +73,25 @@ async fn a_forbidden_kind_or_namespace_is_reported_once_and_stalls_only_itself()
 }
 
 #[tokio::test]
+async fn a_watch_that_is_throttled_is_reported_only_if_that_lasts() {
+    let scene = Scene::new().await;
+    scene.pair("web").await;
+    let proxy = scene.sandbox.proxy(&scene.identity).await.unwrap();
+    let arguments = ["--namespaces", &scene.namespace, "--operator-namespace", &scene.home];
+    proxy.throttle("/deployments", 2);
+    let operator = scene.spawn_behind(&proxy, &arguments).await;
+    scene.rotates("web", "2").await;
+    let log = operator.process.output();
+    assert!(!log.contains("cannot watch") && !log.contains("watching again"), "{log}");
+    stop(operator).await;
+
+    proxy.throttle("/deployments", usize::MAX);
+    let operator = scene.spawn_behind(&proxy, &arguments).await;
+    logged(&operator, "cannot watch; retrying").await;
+    assert_eq!(operator.metric("pawl_watches_failing").await.unwrap(), 1.0);
+}
+
+#[tokio::test]
 async fn an_object_with_an_absurd_time_stalls_nothing() {
     let scene = Scene::new().await;
     scene.pair("web").await;
@@ -168,7 +187,8 @@ async fn a_dry_run_says_what_it_would_do_and_writes_nothing() {
 async fn it_is_healthy_but_not_ready_until_it_can_work_and_says_why() {
     let scene = Scene::new().await;
     let args = ["--namespaces", &scene.namespace, "--operator-namespace", "not-yet"];
-    let operator = Operator::spawn(&scene.sandbox, Path::new(PAWL), scene.sandbox.kubeconfig(), &args).await.unwrap();
+    scene.allow(None, &["common", "key", "saved-jobs"], &[]).await;
+    let operator = Operator::spawn(&scene.sandbox, Path::new(PAWL), &scene.identity.kubeconfig, &args).await.unwrap();
     logged(&operator, "--operator-namespace").await;
     assert_eq!(operator.get("/healthz").await.unwrap().0, 200);
     assert_eq!(operator.get("/readyz").await.unwrap().0, 503);

@@ -219,8 +219,10 @@ async fn two_operators_with_different_keys_stop_fighting_and_lose_nothing() {
     let scene = Scene::new().await;
     scene.pair("web").await;
     let _first = scene.operator(&[]).await;
-    let args = ["--namespaces", &scene.namespace, "--operator-namespace", &scene.namespace];
-    let _second = Operator::start(&scene.sandbox, PAWL.as_ref(), scene.sandbox.kubeconfig(), &args).await.unwrap();
+    let other = Scene::new().await;
+    other.allow(Some(&scene.namespace), &["reload"], &[]).await;
+    let _second =
+        other.unscoped_operator(&["--namespaces", &scene.namespace, "--operator-namespace", &other.home]).await;
     assert!(scene.event("web", "ReceiptNotKept").await.contains("--operator-namespace"));
     scene.set("web", "2").await;
     scene.runs_on("web", "web", "2").await;

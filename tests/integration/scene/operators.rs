@@ -2,7 +2,7 @@
 
 use std::{path::Path, process::Stdio};
 
-use pawl_sandbox::{Operator, Request};
+use pawl_sandbox::{Operator, Proxy, Request};
 
 use super::*;
 
@@ -20,9 +20,21 @@ impl Scene {
         Operator::start(&self.sandbox, Path::new(PAWL), &self.identity.kubeconfig, args).await.unwrap()
     }
 
+    /// Starts one whose requests pass `proxy`, and does not wait until it is ready.
+    pub async fn spawn_behind(&self, proxy: &Proxy, args: &[&str]) -> Operator {
+        Operator::spawn(&self.sandbox, Path::new(PAWL), proxy.kubeconfig(), args).await.unwrap()
+    }
+
     /// Runs `pawl` as the administrator, and returns its exit code and all that it printed.
     pub async fn run_pawl(&self, args: &[&str]) -> (i32, String) {
         pawl(Some(self.sandbox.kubeconfig()), args, b"").await
+    }
+
+    /// Changes the Secret of a pair once it has its receipt, and waits until its pods have the value.
+    pub async fn rotates(&self, name: &str, value: &str) {
+        self.adopted(name).await;
+        self.set(name, value).await;
+        self.runs_on(name, name, value).await;
     }
 
     /// Returns once the operator has acted on all that was written before the call.

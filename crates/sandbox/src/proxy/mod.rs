@@ -46,6 +46,8 @@ struct State {
     counted: usize,
     /// The method and path of every write.
     writes: Vec<String>,
+    /// The writes that the server has yet to answer, and when the last began or ended.
+    open_writes: usize,
     last_write: Option<Instant>,
     /// The number of the write, counted from 1.
     plan: Option<(usize, Fault)>,
@@ -53,6 +55,8 @@ struct State {
     struck: Option<Fault>,
     delayed: Option<reqwest::RequestBuilder>,
     weather: Option<Dice>,
+    /// So many more reads with this in their path get 429.
+    throttled: (&'static str, usize),
 }
 
 /// A fault proxy. It speaks plain HTTP on loopback, and stops when it is dropped.
@@ -125,14 +129,20 @@ impl Proxy {
         self.state.send_modify(|state| state.weather = dice);
     }
 
+    /// Answers the next `reads` with `text` in their path with 429.
+    pub fn throttle(&self, text: &'static str, reads: usize) {
+        self.state.send_modify(|state| state.throttled = (text, reads));
+    }
+
     /// The method and path of the writes that have been asked for since the start, or since the last plan.
     pub fn writes(&self) -> Vec<String> {
         self.state.borrow().writes.clone()
     }
 
-    /// The time since the last write.
+    /// The time since the last write was answered.
     pub fn quiet_for(&self) -> Duration {
-        self.state.borrow().last_write.map_or(Duration::MAX, |at| at.elapsed())
+        let state = self.state.borrow();
+        if state.open_writes > 0 { Duration::ZERO } else { state.last_write.map_or(Duration::MAX, |at| at.elapsed()) }
     }
 
     /// Waits until the planned fault strikes. If that kills, nothing passes until [`Self::clear`].

@@ -35,6 +35,10 @@ impl Upstream {
             let has_text = [head.uri.path(), &String::from_utf8_lossy(&body)].iter().any(|it| it.contains(state.text));
             if head.method == Method::GET {
                 spell = state.weather.as_mut().map(|dice| Spell::cast(dice, &head.uri)).unwrap_or_default();
+                if state.throttled.1 > 0 && head.uri.path().contains(state.throttled.0) {
+                    state.throttled.1 -= 1;
+                    spell.refusal = Some(429);
+                }
             } else if !is_dying {
                 state.writes.push(format!("{} {}", head.method, head.uri.path()));
                 state.last_write = Some(Instant::now());
@@ -48,20 +52,25 @@ impl Upstream {
         if spell.is_expired {
             return answer(200, &json!({"type": "ERROR", "object": status(410)}));
         }
-        if spell.fails {
-            return answer(500, &status(500));
+        if let Some(code) = spell.refusal {
+            return answer(code, &status(code));
         }
         head.headers.remove(HOST);
-        let (is_update, url) =
-            ([Method::PATCH, Method::PUT].contains(&head.method), format!("{}{}", self.url, head.uri));
+        let (is_read, is_update) = (head.method == Method::GET, [Method::PATCH, Method::PUT].contains(&head.method));
+        let url = format!("{}{}", self.url, head.uri);
         let request = self.client.request(head.method, url).headers(head.headers).body(body);
-        let Some(fault) = fault else { return respond(request.send().await?, spell).await };
-        // A task of its own, because this future is dropped if the operator hangs up first.
+        if is_read {
+            return respond(request.send().await?, spell).await;
+        }
+        // Writes get a task of their own, because this future is dropped if the operator hangs up first.
+        let Some(fault) = fault else {
+            return respond(tokio::spawn(async move { self.write(request).await }).await??, spell).await;
+        };
         let strike = async move {
             match fault {
                 Fault::KillBefore | Fault::Refuse(_) => {}
                 Fault::KillAndDelay if is_update => self.state.send_modify(|state| state.delayed = Some(request)),
-                Fault::KillAfter | Fault::KillAndDelay | Fault::DropReply => drop(request.send().await),
+                Fault::KillAfter | Fault::KillAndDelay | Fault::DropReply => drop(self.write(request).await),
             }
             self.state.send_modify(|state| state.struck = Some(fault));
         };
@@ -71,6 +80,15 @@ impl Upstream {
             Fault::DropReply => bail!("the reply is dropped"),
             _ => std::future::pending().await,
         }
+    }
+
+    async fn write(&self, request: reqwest::RequestBuilder) -> reqwest::Result<reqwest::Response> {
+        self.state.send_modify(|state| state.open_writes += 1);
+        let response = request.send().await;
+        self.state.send_modify(|state| {
+            (state.open_writes, state.last_write) = (state.open_writes.saturating_sub(1), Some(Instant::now()));
+        });
+        response
     }
 }
 

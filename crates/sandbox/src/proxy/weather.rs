@@ -24,8 +24,8 @@ impl Dice {
 pub(super) struct Spell {
     /// A watch gets 410 at once.
     pub(super) is_expired: bool,
-    /// Any other read gets 500.
-    pub(super) fails: bool,
+    /// The read gets this status.
+    pub(super) refusal: Option<u16>,
     /// How long what the server has sent grows stale before it is passed on.
     delay: Duration,
     /// The pieces of a watch that pass before its connection breaks.
@@ -39,7 +39,7 @@ impl Spell {
         let is_watch = uri.query().is_some_and(|query| query.contains("watch=1"));
         Self {
             is_expired: is_watch && dice.roll(5) == 0,
-            fails: !is_watch && dice.roll(12) == 0,
+            refusal: (!is_watch && dice.roll(12) == 0).then_some(500),
             delay: lag(dice),
             chunks: (is_watch && dice.roll(3) == 0).then(|| dice.roll(6)),
             again: is_watch.then(|| Dice(dice.roll(u64::MAX))),

@@ -19,6 +19,8 @@ const LEASES: Resource = Resource::new("coordination.k8s.io/v1", "Lease", "lease
 const DURATION: Duration = Duration::from_secs(15);
 /// A leader that cannot renew for this long gives up, before anyone else may take over.
 const RENEW_DEADLINE: Duration = Duration::from_secs(10);
+/// A release takes three requests if someone has edited the Lease.
+const RELEASE_DEADLINE: Duration = Duration::from_secs(5);
 const RENEW_PERIOD: Duration = Duration::from_secs(2);
 
 /// One version of a Lease.
@@ -130,7 +132,7 @@ impl Candidate {
     /// Lets a standby take over at once.
     pub async fn release(mut self) {
         if self.held.is_some() {
-            let _ = tokio::time::timeout(RENEW_PERIOD, self.renew("")).await;
+            let _ = tokio::time::timeout(RELEASE_DEADLINE, self.renew("")).await;
         }
     }
 

@@ -35,7 +35,7 @@ impl Shard {
 
     /// Whether it serves an object.
     pub fn has(&self, meta: &Meta) -> bool {
-        meta.labels.get(SHARD).map_or("", String::as_str) == self.name()
+        Self::of(meta) == *self
     }
 
     /// Its own variant of a name, such as a Lease's.

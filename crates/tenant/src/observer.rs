@@ -1,11 +1,16 @@
 //! Shows how the Tenants stand, in the probes and the metrics.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use jiff::Timestamp;
 use pawl_api::tenant::{BACKEND_READY, CLUSTER_READY, NAMESPACE_READY, STORAGE_FINALIZER, TENANT_FINALIZER};
 use pawl_runtime::{
     backlog::{Backlog, Due},
+    meta::Tag,
     task::Latch,
 };
 
@@ -18,6 +23,8 @@ struct Arrears {
     conditions: &'static [&'static str],
     /// By uid.
     due: HashMap<String, Due>,
+    /// Those that were as they should be at the last look, once there has been one.
+    met: Option<HashSet<Tag>>,
 }
 
 pub(crate) async fn run(mut common: Common, runs_tenant: bool, runs_storage: bool, ready: Latch) {
@@ -26,6 +33,7 @@ pub(crate) async fn run(mut common: Common, runs_tenant: bool, runs_storage: boo
         finalizer,
         conditions,
         due: HashMap::new(),
+        met: None,
     };
     let mut all = [
         runs_tenant.then(|| arrears("tenant", TENANT_FINALIZER, &[NAMESPACE_READY])),
@@ -39,7 +47,9 @@ pub(crate) async fn run(mut common: Common, runs_tenant: bool, runs_storage: boo
         let is_leading = leading.is_set();
         let tenants = if is_leading { common.own_tenants() } else { Vec::new() };
         common.metrics.show(&tenants);
-        all.iter_mut().flatten().for_each(|arrears| arrears.update(&common, &tenants));
+        if is_leading && common.tenants.view().is_listed {
+            all.iter_mut().flatten().for_each(|arrears| arrears.update(&common, &tenants));
+        }
         tokio::time::sleep(BETWEEN_PASSES * 4).await;
         tokio::select! {
             () = common.changed() => {}
@@ -50,6 +60,7 @@ pub(crate) async fn run(mut common: Common, runs_tenant: bool, runs_storage: boo
 
 impl Arrears {
     fn update(&mut self, common: &Common, tenants: &[Arc<Tenant>]) {
+        self.count_quick_set_ups(tenants);
         let (mut earlier, now) = (std::mem::take(&mut self.due), common.context.kube.now().time);
         let is_unmanaged =
             |it: &Tenant| common.classes.get(&it.spec.class_name).is_some_and(|class| class::is_unmanaged(&class, it));
@@ -63,6 +74,28 @@ impl Arrears {
         let view = common.tenants.view();
         let gone = earlier.into_iter().filter(|(uid, _)| view.iter().all(|it| it.meta.uid != *uid));
         gone.for_each(|(_, due)| due.finish(now));
+    }
+
+    /// A set-up can begin and end between two looks, and so never be seen due.
+    fn count_quick_set_ups(&mut self, tenants: &[Arc<Tenant>]) {
+        let mut met = HashSet::new();
+        for (tenant, took) in tenants.iter().filter_map(|it| Some((it, self.set_up_time(it)?))) {
+            let uid = Tag::of(&tenant.meta.uid);
+            if self.met.as_ref().is_some_and(|it| !it.contains(&uid)) && !self.due.contains_key(&tenant.meta.uid) {
+                self.backlog.count(took);
+            }
+            met.insert(uid);
+        }
+        self.met = Some(met);
+    }
+
+    /// From its creation until the last of its conditions came to hold, if all do.
+    fn set_up_time(&self, tenant: &Tenant) -> Option<Duration> {
+        let held_since = |kind: &&str| {
+            tenant.status.conditions.get(kind).filter(|it| it.holds())?.last_transition_time.parse::<Timestamp>().ok()
+        };
+        let last = self.conditions.iter().map(held_since).collect::<Option<Vec<_>>>()?.into_iter().max()?;
+        Some(last.duration_since(tenant.meta.creation_timestamp?).try_into().unwrap_or_default())
     }
 
     fn due_since(&self, tenant: &Tenant) -> Option<Timestamp> {

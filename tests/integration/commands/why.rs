@@ -82,11 +82,11 @@ async fn it_explains_gates_routes_and_tenants_and_plan_shows_what_they_wait_for(
     scene.apply(objects::route(&tenant, "http://127.0.0.1:1/", &json!({"suspend": true}))).await;
     scene.apply(custom("Tenant", &tenant, &json!({}))).await;
     scene.why("gate/auth", 3, &["NotSeen", "No gate controller has run"]).await;
-    let arguments = ["--enable-reload-controller=false", "--operator-namespace", &scene.home];
+    let roles = ["gate", "route", "members", "tenants", "tenant", "storage", "storage-namespace"];
+    scene.allow(None, &roles, &[rule("", &["configmaps"], &["list", "watch"])]).await;
+    scene.allow(Some(&scene.home), &["common", "key", "ledgers"], &[]).await;
     let _operator =
-        pawl_sandbox::Operator::start(&scene.sandbox, PAWL.as_ref(), scene.sandbox.kubeconfig(), &arguments)
-            .await
-            .unwrap();
+        scene.unscoped_operator(&["--enable-reload-controller=false", "--operator-namespace", &scene.home]).await;
     for (object, reason) in [
         ("RestartGate/auth", "Waiting"),
         (&format!("EventRoute/{tenant}"), "Suspended"),

@@ -45,15 +45,15 @@ async fn it_installs_upgrades_and_uninstalls_and_the_rights_follow_the_switches(
     let operator = scene.run_deployment("pawl").await;
     scene.pair("web").await;
     scene.rotates("web", "2").await;
-    assert!(
-        scene.crds() == 1
-            && !["list restartgates.pawl.dev", "delete namespaces"].iter().any(|it| scene.may(ACCOUNT, it))
-    );
+    let rights = scene.at_home(&["auth", "can-i", "--list", "--as", ACCOUNT]);
+    assert!(rights.contains("reloadpolicies") && !rights.contains("restartgates"), "{rights}");
+    assert!(scene.crds() == 1 && !scene.may(ACCOUNT, "delete namespaces"));
     stop(operator).await;
 
     for kind in ["ServiceMonitor", "PodMonitor", "PrometheusRule"] {
         objects::install(&scene.client, &[objects::minimal_crd("monitoring.coreos.com/v1", kind)]).await.unwrap();
     }
+    scene.serves("servicemonitors,podmonitors,prometheusrules").await;
     let everything = "
         controllers: {gate: true, route: true, tenant: true, storage: true}
         watchedKinds: [{apiGroups: [''], resources: [services]}]
@@ -80,6 +80,11 @@ async fn it_installs_upgrades_and_uninstalls_and_the_rights_follow_the_switches(
     until("it has moved", async || operators.0.metric("pawl_reload_workloads_tracked").await.unwrap() == 0.0).await;
     scene.rotates("web", "3").await;
     assert!(scene.may(ACCOUNT, "watch services"));
+    scene.serves("eventroutes").await;
+    scene.apply(objects::route("route", "http://127.0.0.1:9/", &json!({}))).await;
+    scene.apply(objects::with_label(objects::config_map("watched", &[]), objects::WATCHED_BY, "route")).await;
+    let has_ledger = || scene.at_home(&["get", "configmaps", "-o", "name"]).contains("pawl-ledger-");
+    until("there is a ledger", async || has_ledger()).await;
     drop(operators);
 
     scene.release("upgrade", "controllers: {reload: false, storage: true}").unwrap();
@@ -94,6 +99,7 @@ async fn it_installs_upgrades_and_uninstalls_and_the_rights_follow_the_switches(
     scene.helm(&["uninstall", "pawl", "-n", HOME]).unwrap();
     assert_eq!(scene.at_home(&["get", "deployments,roles,secrets", "-o", "name"]), "secret/pawl-key\n");
     assert!(scene.crds() == 6 && scene.get("Namespace/pawl-storage").await["status"]["phase"] == "Active");
+    assert!(has_ledger());
     scene.release("install", everything).unwrap();
     assert_eq!(scene.rollouts("web").await, 2);
 }
@@ -189,7 +195,8 @@ async fn a_users_upgrade_that_changes_a_secret_succeeds_and_rolls_once() {
         scene.runs_on("web", "web", value).await;
     };
     upgrade("1", "app:1").await;
-    let operator = scene.operator(&["--settle", "1s"]).await;
+    // Longer than Helm takes between the Secret and the Deployment, even on a busy machine.
+    let operator = scene.operator(&["--settle", "5s"]).await;
     // The second comes after a restart by Pawl, and the third changes the template too.
     for (rollouts, value, image) in [(1, "2", "app:1"), (2, "3", "app:1"), (3, "4", "app:2")] {
         upgrade(value, image).await;

@@ -27,9 +27,7 @@ fn confined(root: &Path, user: &str) -> Command {
 #[ignore = "needs the image's binary, and root or user namespaces; deploy/check runs it"]
 async fn it_works_in_a_bare_root_with_a_pods_credentials_ca_roots_and_time_zones() {
     let mut scene = Scene::alone().await;
-    scene.at_home(&["apply", "-f", INSTALL, "--namespace="]);
-    scene.at_home(&["wait", "crd", "--all", "--for=condition=Established"]);
-    scene.become_account(HOME, "pawl").await;
+    scene.apply_install_yaml().await;
     let (root, binary) =
         (scene.sandbox.dir().join("root"), std::env::var("PAWL_IMAGE_BINARY").expect("run deploy/check"));
     assert!(Command::new(path("deploy/image/stage")).arg(binary).arg(&root).status().unwrap().success());

@@ -10,8 +10,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use pawl_runtime::task::lock;
-use pawl_sandbox::{Dice, Fault};
+use pawl_runtime::{meta::Tag, task::lock};
+use pawl_sandbox::Fault;
 use run::{Disturbance, Record, Target};
 use scenarios::{ALL, Scenario};
 
@@ -25,8 +25,6 @@ const FAULTS: [Fault; 7] = [
     Fault::Refuse(500),
 ];
 const SCHEDULES: u64 = 14;
-/// Runs at once, each with a control plane of its own.
-const LANES: usize = 6;
 
 fn disturbances(clean: &Record) -> Vec<Disturbance> {
     let mut all = Vec::new();
@@ -53,8 +51,10 @@ fn attempt(scenario: Scenario, disturbance: Disturbance) -> Result<Record, Strin
 fn in_lanes<T: Send, R: Send>(jobs: Vec<T>, work: impl Fn(T) -> Option<R> + Sync) -> Vec<R> {
     let (jobs, results) = (Mutex::new(jobs.into_iter()), Mutex::new(Vec::new()));
     let next = || lock(&jobs).next();
+    // Each has a control plane of its own. A sample takes fewer, so that a slow machine is not taken for a fault.
+    let lanes = if env::var_os("PAWL_SWEEP_SAMPLE").is_some() { 3 } else { 6 };
     std::thread::scope(|threads| {
-        for _ in 0..LANES {
+        for _ in 0..lanes {
             threads.spawn(|| std::iter::from_fn(next).filter_map(&work).for_each(|it| lock(&results).push(it)));
         }
     });
@@ -79,9 +79,10 @@ fn every_disturbed_run_ends_as_the_clean_one() {
         Some((scenario, clean))
     });
     cleans.sort_by_key(|(scenario, _)| *scenario);
-    let mut dice = Dice(number("PAWL_SWEEP_SEED").unwrap_or(1));
+    let seed = number("PAWL_SWEEP_SEED").unwrap_or(1);
     let mut runs: Vec<_> = cleans.iter().flat_map(|(scenario, clean)| plan(*scenario, clean)).collect();
-    runs.sort_by_cached_key(|_| dice.roll(u64::MAX));
+    // By name, so that a clean run with one write more does not change the whole sample.
+    runs.sort_by_cached_key(|(scenario, it, _)| Tag::of(&format!("{seed} {}", name(*scenario, *it))));
     runs.truncate(number("PAWL_SWEEP_SAMPLE").map_or(usize::MAX, |it| it as usize));
 
     let (total, done) = (runs.len(), Mutex::new(0));

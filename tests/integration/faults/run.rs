@@ -44,6 +44,8 @@ pub struct Run<'a> {
     disturbance: Disturbance,
     api: Proxy,
     endpoint: Option<Proxy>,
+    /// Before a member's API server, which gets no writes.
+    pub member: Option<Proxy>,
     /// Only the writes with this in their path are disturbed.
     pub only: &'static str,
     has_struck: Cell<bool>,
@@ -57,7 +59,8 @@ impl<'a> Run<'a> {
         disturbance: Disturbance,
     ) -> Self {
         let api = scene.sandbox.proxy(&scene.identity).await.unwrap();
-        Self { scene, arguments: arguments.into(), disturbance, api, endpoint, only: "", has_struck: false.into() }
+        let (arguments, has_struck) = (arguments.into(), false.into());
+        Self { scene, arguments, disturbance, api, endpoint, member: None, only: "", has_struck }
     }
 
     /// A scenario calls this while a reaction is under way, and has no request of its own open.
@@ -136,11 +139,11 @@ impl<'a> Run<'a> {
     }
 
     async fn spawn(&self) -> Operator {
-        Operator::spawn(&self.scene.sandbox, PAWL.as_ref(), self.api.kubeconfig(), &self.arguments).await.unwrap()
+        self.scene.spawn_behind(&self.api, &self.arguments).await
     }
 
     fn proxies(&self) -> impl Iterator<Item = &Proxy> {
-        self.endpoint.iter().chain([&self.api])
+        self.endpoint.iter().chain(&self.member).chain([&self.api])
     }
 
     fn writes(&self) -> [Vec<String>; 2] {

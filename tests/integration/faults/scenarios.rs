@@ -202,7 +202,11 @@ async fn route(disturbance: Disturbance) -> Record {
     let endpoint = Proxy::before(&scene.receiver.server).await.unwrap();
     tokio::join!(scene.put("a", "1"), scene.put("b", "1"));
     scene.set_route(json!({"destination": {"url": endpoint.url()}})).await;
-    let run = Run::new(&scene, &scene.arguments(&[]), Some(endpoint), disturbance).await;
+    let member = scene.edge.sandbox.proxy(&scene.edge.identity).await.unwrap();
+    scene.set_own("edge", &[("value", &std::fs::read_to_string(member.kubeconfig()).unwrap())]).await;
+    let arguments = scene.arguments(&["--member-kubeconfig-allow=insecure-skip-tls-verify"]);
+    let mut run = Run::new(&scene, &arguments, Some(endpoint), disturbance).await;
+    run.member = Some(member);
     let play = async {
         scene.converges().await;
         tokio::join!(scene.put("a", "2"), scene.put("brief", "1"));

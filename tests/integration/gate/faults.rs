@@ -23,7 +23,9 @@ async fn check_run(scene: &Gated, run: usize, what: &str) {
 }
 
 async fn behind(scene: &Gated, proxy: &Proxy) -> Operator {
-    Operator::start(&scene.sandbox, PAWL.as_ref(), proxy.kubeconfig(), &scene.arguments()).await.unwrap()
+    let operator = scene.spawn_behind(proxy, &scene.arguments()).await;
+    operator.ready().await.unwrap();
+    operator
 }
 
 /// Runs the gate once for each of its writes, with `fault` at that write.

@@ -1,7 +1,7 @@
 //! Jobs and CronJobs.
 
 use kube::ResourceExt;
-use pawl_sandbox::{Fault, Operator};
+use pawl_sandbox::Fault;
 
 use super::*;
 
@@ -42,7 +42,7 @@ impl Scene {
         let proxy = self.sandbox.proxy(&self.identity).await.unwrap();
         proxy.plan_for(text, 1, fault);
         let arguments = ["--namespaces", &self.namespace, "--operator-namespace", &self.home, "--settle=0"];
-        let mut operator = Operator::spawn(&self.sandbox, PAWL.as_ref(), proxy.kubeconfig(), &arguments).await.unwrap();
+        let mut operator = self.spawn_behind(&proxy, &arguments).await;
         proxy.strike(&mut operator.process).await;
     }
 

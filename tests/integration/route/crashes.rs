@@ -33,8 +33,7 @@ async fn a_fault_at_any_ledger_write_loses_nothing_and_keeps_the_order() {
     {
         change(&scene, round).await;
         proxy.plan_for("/configmaps", write, fault);
-        let mut operator =
-            Operator::spawn(&scene.sandbox, PAWL.as_ref(), proxy.kubeconfig(), &arguments).await.unwrap();
+        let mut operator = scene.spawn_behind(&proxy, &arguments).await;
         let keep_changing = async {
             for value in 3.. {
                 scene.converges().await;

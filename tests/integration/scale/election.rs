@@ -13,13 +13,20 @@ async fn changes(operator: &Operator) -> f64 {
         + operator.metric("pawl_api_requests_total{method=\"POST\"").await.unwrap()
 }
 
+/// A standby is ready too, so this waits for the receipts that only a leader writes.
+async fn leader(scene: &Scene, arguments: &[&str], workloads: &[&str]) -> Operator {
+    let operator = scene.operator(arguments).await;
+    futures::future::join_all(workloads.iter().map(|name| scene.adopted(name))).await;
+    operator
+}
+
 #[tokio::test]
 async fn a_standby_is_warm_and_a_frozen_leader_that_wakes_repeats_nothing() {
     let scene = Scene::new().await;
     for name in ["web", "idle", "fickle"] {
         scene.pair(name).await;
     }
-    let first = scene.operator(&["--leader-elect"]).await;
+    let first = leader(&scene, &["--leader-elect"], &["web", "idle", "fickle"]).await;
     let mut second = scene.operator(&["--enable-ha"]).await;
     logged(&second, "workloads=3").await;
     let before = reads(&second).await;
@@ -66,7 +73,7 @@ async fn a_leader_that_is_killed_while_secrets_change_costs_no_restart_and_adds_
     let (scene, names) = (Scene::new().await, ["a", "b", "c", "d", "e", "f"]);
     futures::future::join_all(names.map(|name| scene.pair(name))).await;
     let arguments = ["--leader-elect", "--settle", "0"];
-    let (mut leader, standby) = (scene.operator(&arguments).await, scene.operator(&arguments).await);
+    let (mut leader, standby) = (leader(&scene, &arguments, &names).await, scene.operator(&arguments).await);
     for name in names {
         scene.set(name, "2").await;
         if name == "c" {

@@ -110,7 +110,7 @@ async fn a_member_that_moves_in_the_middle_of_a_delivery_loses_nothing_and_each_
     scene.move_to(member, None).await;
     shows(&blue, "pawl_route_objects", 0.0).await;
     scene.remove("a").await;
-    scene.expect(&mut 4, &["deleted a"]).await;
+    scene.hears("deleted a").await;
     scene.converges().await;
     until("the entries are gone", async || shards().await == 0).await;
 }

@@ -31,10 +31,7 @@ async fn a_fault_at_any_point_of_a_launch_makes_one_job(provisioner: Provisioner
         scene.tenant = format!("Tenant/{}", scene.name);
         let disturbed = async || {
             proxy.plan_for(write, 1, fault);
-            let mut operator =
-                Operator::spawn(&scene.sandbox, PAWL.as_ref(), proxy.kubeconfig(), &scene.arguments(&[]))
-                    .await
-                    .unwrap();
+            let mut operator = scene.spawn_behind(&proxy, &scene.arguments(&[])).await;
             proxy.strike(&mut operator.process).await;
             if fault == Fault::DropReply { operator } else { scene.start(&[]).await }
         };

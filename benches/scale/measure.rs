@@ -44,9 +44,24 @@ pub fn cpu_seconds(pid: u32) -> Result<f64> {
 
 /// The most resident memory that a process has had, in MiB.
 pub fn peak_memory(pid: u32) -> Result<f64> {
+    memory_line(pid, "VmHWM:")
+}
+
+/// Its resident memory now, in MiB.
+pub fn memory(pid: u32) -> Result<f64> {
+    memory_line(pid, "VmRSS:")
+}
+
+fn memory_line(pid: u32, name: &str) -> Result<f64> {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).context("the benchmark needs Linux's /proc")?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("there is no VmHWM")?;
+    let line = status.lines().find_map(|line| line.strip_prefix(name)).context("the process has ended")?;
     Ok(line.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
+}
+
+/// The least, the median and the greatest.
+pub fn spread(mut runs: Vec<f64>) -> Option<[f64; 3]> {
+    runs.sort_by(f64::total_cmp);
+    Some([*runs.first()?, *runs.get(runs.len() / 2)?, *runs.last()?])
 }
 
 /// A percentile by nearest rank, in milliseconds.

@@ -3,7 +3,7 @@
 use super::{Measure, Results, results::SUBJECTS};
 
 const SHOWN: [Measure; 6] =
-    [Measure::Memory, Measure::Median, Measure::Rotation, Measure::FanOut, Measure::Requests, Measure::Cpu];
+    [Measure::Memory, Measure::Median, Measure::Rotation, Measure::FanOut, Measure::Requests, Measure::Bytes];
 const LONGEST_BAR: f64 = 190.0;
 
 pub fn draw(results: &Results) -> String {

@@ -42,7 +42,7 @@ pub async fn run(options: &Options, table: &mut Table) -> Result<()> {
         steady::load(&testbed, *subject, &mut results).await?;
     }
     at_rest(&testbed, table).await?;
-    replicas::run(&testbed, table).await?;
+    replicas::run(&testbed, options.runs, table).await?;
     storms::run(&testbed, &subjects, options.runs, &mut results).await?;
     results.report(table);
     if options.peer.is_some() {

@@ -1,36 +1,40 @@
 //! More than one process: the time of a takeover, and the memory of shards.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use pawl_sandbox::objects;
 
 use super::{Subject, Testbed};
 use crate::{
     fleet::{NAMESPACES, namespace},
-    measure::{Table, peak_memory},
+    measure::{Table, peak_memory, spread},
 };
 
-pub async fn run(testbed: &Testbed, table: &mut Table) -> Result<()> {
+pub async fn run(testbed: &Testbed, runs: usize, table: &mut Table) -> Result<()> {
     let fleet = &testbed.fleet;
     let start =
         async |flag| Subject::Eager.start_with(testbed, &fleet.identity.kubeconfig, &[flag]).await.map(|it| it.process);
     let mut leader = start("--leader-elect").await?;
     let whole = peak_memory(leader.id())?;
-    // After a crash: the Lease's 15 s, and the same 2 s.
-    for (index, (signal, most)) in [("SIGTERM", 2.0), ("SIGKILL", 17.0)].into_iter().enumerate() {
-        let standby = start("--leader-elect").await?;
-        let end_and_change = async {
-            if signal == "SIGTERM" {
-                leader.terminate()?;
-                pawl_sandbox::eventually("the leader has ended", async || Ok(leader.exit_status())).await?;
-            }
-            leader.kill();
-            testbed.rotate(index).await
-        };
-        let seconds = testbed.time(1, end_and_change).await?.as_secs_f64();
+    // After a crash: the Lease's 15 s, and half a second for the restart.
+    for (signal, most) in [("SIGTERM", 2.0), ("SIGKILL", 15.5)] {
+        let mut times = Vec::new();
+        for index in 0..runs {
+            let standby = start("--leader-elect").await?;
+            let end_and_change = async {
+                if signal == "SIGTERM" {
+                    leader.terminate()?;
+                    pawl_sandbox::eventually("the leader has ended", async || Ok(leader.exit_status())).await?;
+                }
+                leader.kill();
+                testbed.rotate(index).await
+            };
+            times.push(testbed.time(1, end_and_change).await?.as_secs_f64());
+            testbed.at_rest().await?;
+            leader = standby;
+        }
+        let [least, median, longest] = spread(times).context("--runs must be 1 or more")?;
         let what = format!("From a leader's {signal} to its standby's first restart");
-        table.budget(&what, format!("{seconds:.2} s"), &format!("{most} s"), seconds < most);
-        testbed.at_rest().await?;
-        leader = standby;
+        table.budget(&what, format!("{median:.2} s ({least:.2}–{longest:.2})"), &format!("{most} s"), longest < most);
     }
     drop(leader);
 

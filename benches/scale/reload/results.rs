@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::Subject;
-use crate::measure::Table;
+use crate::measure::{Table, spread};
 
 pub const SUBJECTS: [&str; 3] = ["Pawl, `--settle 0`", "Pawl, default", "Reloader"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Measure {
     Memory,
+    StormMemory,
     Start,
     BareWrite,
     Median,
@@ -27,6 +28,7 @@ impl Measure {
     fn names(self) -> (&'static str, &'static str) {
         match self {
             Self::Memory => ("Peak memory", "MiB"),
+            Self::StormMemory => ("The same with 500 restarts at once", "MiB"),
             Self::Start => ("Start-up", "s"),
             Self::BareWrite => ("A bare write, median", "ms"),
             Self::Median => ("Write to restart, median", "ms"),
@@ -36,7 +38,7 @@ impl Measure {
             Self::Rotation => ("500 Secrets rotated at once", "s"),
             Self::FanOut => ("One Secret with 500 consumers", "s"),
             Self::Requests => ("A change with one consumer", "requests"),
-            Self::Bytes => ("The same", "KB"),
+            Self::Bytes => ("Traffic of that change", "KB"),
             Self::Unused => ("1,000 edits of Secrets that nobody uses", "requests"),
         }
     }
@@ -72,10 +74,7 @@ impl Results {
 
     /// Each subject's least, median and greatest.
     pub fn spreads(&self, measure: Measure) -> [Option<[f64; 3]>; 3] {
-        self.0.get(&measure).cloned().unwrap_or_default().map(|mut runs| {
-            runs.sort_by(f64::total_cmp);
-            Some([*runs.first()?, *runs.get(runs.len() / 2)?, *runs.last()?])
-        })
+        self.0.get(&measure).cloned().unwrap_or_default().map(spread)
     }
 
     /// Each budget, with whether it is met. Those that need Reloader are left out without it.
@@ -92,7 +91,7 @@ impl Results {
             bare.map(|bare| (format!("{times} times the bare one: {:.1}", own / bare), own / bare <= times))
         };
         let budgets = match measure {
-            Measure::Memory => [Some(("30 MiB".into(), most <= 30.0)), beats(most, 10.0)],
+            Measure::Memory | Measure::StormMemory => [Some(("30 MiB".into(), most <= 30.0)), beats(most, 10.0)],
             Measure::Median => [within(Measure::BareWrite, 3.0), None],
             Measure::Tail => [peer.map(|peer| ("below Reloader's".into(), own < peer)), None],
             Measure::Rotation => [beats(own, 5.0), within(Measure::BareRotation, 2.0)],

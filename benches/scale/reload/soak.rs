@@ -6,7 +6,10 @@ use anyhow::{Result, ensure};
 use pawl_sandbox::objects;
 
 use super::{DEPLOYMENTS, SECRET_BYTES, Testbed};
-use crate::{fleet::namespace, measure::Table};
+use crate::{
+    fleet::namespace,
+    measure::{Table, memory},
+};
 
 const LENGTH: Duration = Duration::from_secs(600);
 /// The short-lived pairs that exist at once.
@@ -30,18 +33,20 @@ pub async fn run(table: &mut Table) -> Result<()> {
             objects::api(client, &namespace(old), api_version, kind)?.delete(&name(old), &Default::default()).await?;
         }
         let files = std::fs::read_dir(format!("/proc/{}/fd", operator.process.id()))?.count() as f64;
-        let memory = operator.metric("pawl_resident_memory_bytes").await? / f64::from(1 << 20);
-        samples.push([memory, operator.metric("pawl_tasks").await?, files]);
+        samples.push([memory(operator.process.id())?, operator.metric("pawl_tasks").await?, files]);
     }
     ensure!(testbed.restarts() == samples.len(), "{} restarts for {} changes", testbed.restarts(), samples.len());
     let fifth = samples.len() / 5;
-    let mean = |part: usize, column: usize| {
-        samples.iter().skip(part * fifth).take(fifth).filter_map(|it| it.get(column)).sum::<f64>() / fifth as f64
+    // Calls under way and idle connections come and go, and a leak raises the floor.
+    let least = |part: usize, column: usize| {
+        let samples = samples.iter().skip(part * fifth).take(fifth);
+        samples.filter_map(|it| it.get(column).copied()).fold(f64::NAN, f64::min)
     };
-    for (column, what) in ["memory in MiB", "tasks", "open files"].into_iter().enumerate() {
-        let (early, late) = (mean(1, column), mean(4, column));
-        let what = format!("A soak of {} rounds: {what}, in its second and its last fifth", samples.len());
-        table.budget(&what, format!("{early:.1}, {late:.1}"), "10% more", late <= early * 1.1);
+    for (column, (what, slack)) in [("memory in MiB", 0.5), ("tasks", 4.0), ("open files", 2.0)].into_iter().enumerate()
+    {
+        let (early, late) = (least(1, column), least(4, column));
+        let what = format!("A soak of {} rounds: the least {what}, in its second and its last fifth", samples.len());
+        table.budget(&what, format!("{early:.1}, {late:.1}"), &format!("{slack} more"), late <= early + slack);
     }
     Ok(())
 }

@@ -12,9 +12,11 @@ use pawl_sandbox::objects;
 use serde_json::json;
 
 use super::{Measure, Results, Subject, Testbed, testbed::WRITES_AT_ONCE};
-use crate::fleet::namespace;
+use crate::{fleet::namespace, measure::peak_memory};
 
 const SIZE: usize = 500;
+/// As many as Pawl patches at once.
+const REACTIONS_AT_ONCE: usize = 32;
 const SHARED: &str = "shared";
 
 /// It leaves the controller manager frozen. On two cores its rollouts would take the API server from every subject.
@@ -32,24 +34,26 @@ pub async fn run(testbed: &Testbed, subjects: &[Subject<'_>], runs: usize, resul
     for run in 0..runs {
         for subject in subjects {
             eprintln!("Storms: {subject:?}");
-            results.add(
-                Measure::Rotation,
-                *subject,
-                storm(testbed, *subject, testbed.rotate_all(SIZE..2 * SIZE)).await?,
-            );
-            results.add(Measure::FanOut, *subject, storm(testbed, *subject, testbed.write(SHARED, SHARED)).await?);
+            let (rotation, first_peak) = storm(testbed, *subject, testbed.rotate_all(SIZE..2 * SIZE)).await?;
+            let (fan_out, second_peak) = storm(testbed, *subject, testbed.write(SHARED, SHARED)).await?;
+            results.add(Measure::Rotation, *subject, rotation);
+            results.add(Measure::FanOut, *subject, fan_out);
+            results.add(Measure::StormMemory, *subject, first_peak.max(second_peak));
         }
-        let by_hand = stream::iter(SIZE..2 * SIZE).map(|index| by_hand(testbed, &client, index, run));
-        let bare = testbed.time(SIZE, by_hand.buffer_unordered(WRITES_AT_ONCE).try_collect()).await?;
+        let bare = testbed.time(SIZE, rotate_by_hand(testbed, &client, run)).await?;
         results.add(Measure::BareRotation, Subject::Eager, bare.as_secs_f64());
         testbed.is_ahead_of_pawl.set(true);
     }
     Ok(())
 }
 
-/// Each has a process of its own, because Reloader takes minutes to write the Events of the last.
-async fn storm(testbed: &Testbed, subject: Subject<'_>, change: impl Future<Output = Result<()>>) -> Result<f64> {
-    let _running = subject.start(testbed).await?;
+/// Its seconds and its peak memory. Each has a process of its own, because Reloader takes minutes to write the Events of the last.
+async fn storm(
+    testbed: &Testbed,
+    subject: Subject<'_>,
+    change: impl Future<Output = Result<()>>,
+) -> Result<(f64, f64)> {
+    let running = subject.start(testbed).await?;
     testbed.falls_silent().await?;
     let before = testbed.restarts();
     let time = testbed.time(SIZE, change).await?;
@@ -57,13 +61,23 @@ async fn storm(testbed: &Testbed, subject: Subject<'_>, change: impl Future<Outp
         testbed.falls_silent().await?;
         ensure!(testbed.restarts() == before + SIZE, "Pawl has restarted something twice");
     }
-    Ok(time.as_secs_f64())
+    Ok((time.as_secs_f64(), peak_memory(running.process.id())?))
 }
 
-/// The write of a Secret, and the three requests that Pawl makes for it.
-async fn by_hand(testbed: &Testbed, client: &Client, index: usize, run: usize) -> Result<()> {
+/// The same writers as for an operator, and beside them a pool that reacts to each write.
+async fn rotate_by_hand(testbed: &Testbed, client: &Client, run: usize) -> Result<()> {
+    let (sink, written) = futures::channel::mpsc::unbounded();
+    let write = async move {
+        let write = async |index| anyhow::Ok(sink.unbounded_send(testbed.rotate(index).await.map(|()| index)?)?);
+        stream::iter(SIZE..2 * SIZE).map(write).buffer_unordered(WRITES_AT_ONCE).try_collect::<()>().await
+    };
+    let react = written.map(|index| react(client, index, run)).buffer_unordered(REACTIONS_AT_ONCE).try_collect::<()>();
+    tokio::try_join!(write, react).map(drop)
+}
+
+/// The three requests that Pawl makes for a change.
+async fn react(client: &Client, index: usize, run: usize) -> Result<()> {
     let (namespace, name) = (namespace(index), format!("app-{index}"));
-    testbed.rotate(index).await?;
     Api::<Secret>::namespaced(client.clone(), &namespace).get(&format!("secret-{index}")).await?;
     let stamp = Patch::Merge(json!({"spec": {"template": {"metadata": {"annotations": {STAMP: run.to_string()}}}}}));
     Api::<Deployment>::namespaced(client.clone(), &namespace).patch(&name, &Default::default(), &stamp).await?;

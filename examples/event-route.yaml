@@ -1,5 +1,5 @@
 # Sends the changes to the billing team's ConfigMaps, in every European cluster, to that team's endpoint.
-# Both Secrets are in the operator's namespace; docs/events.md shows how to make them.
+# Both Secrets are in the operator's namespace; docs/events.md says what they hold.
 apiVersion: pawl.dev/v1alpha1
 kind: MemberCluster
 metadata:

@@ -7,7 +7,7 @@ use pawl_runtime::{clock::Moment, key::Keyring};
 use crate::{
     Settings,
     consumer::Consumer,
-    hot::{MOST_FILES, Switch, Treatment, treatment},
+    hot::{MOST_FILES, Switch, Treatment, may_be_hot, treatment},
     receipt::{Entries, Entry, Receipt, proof},
     rules::Interest,
     source::{Content, Keys, SourceId},
@@ -37,6 +37,8 @@ pub(crate) struct Comparison {
     pub(crate) not_hot: BTreeMap<SourceId, String>,
     /// What the pod template lacks, or has too much, of the hot reload variable.
     pub(crate) switch: Option<Switch>,
+    /// Whether an unavailable source may be hot. The variable then stays as it is, since a guess could cost a rollout.
+    pub(crate) is_switch_unknown: bool,
     /// The sources that enter the receipt now, with the Unix time of their last write.
     pub(crate) adopted: Vec<(SourceId, i64)>,
     /// Whether some digests were made with a key that is gone.
@@ -77,7 +79,11 @@ impl Comparer<'_> {
                 result.kept.insert(id.to_string(), entry);
             }
         }
-        result.switch = Switch::needed(self.consumer, &result.hot).filter(|_| !self.settings.adopt_only);
+        result.is_switch_unknown =
+            result.unavailable.iter().any(|id| !result.hot.contains(id) && may_be_hot(self.consumer, id));
+        if !self.settings.adopt_only && !result.is_switch_unknown {
+            result.switch = Switch::needed(self.consumer, &result.hot);
+        }
         result
     }
 

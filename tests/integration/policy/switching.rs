@@ -23,6 +23,33 @@ async fn template(scene: &Scene) -> Value {
 }
 
 #[tokio::test]
+async fn a_source_that_cannot_be_read_yet_neither_makes_the_policy_ready_nor_takes_the_variable_away() {
+    let scene = Scene::new().await;
+    services::install(&scene);
+    tokio::join!(scene.set("llm", "key-0001"), scene.set("tls", "1"));
+    scene.deploy(plain_web()).await;
+    scene.set_policy(hot(announce_only())).await;
+    let proxy = scene.sandbox.proxy(&scene.identity).await.unwrap();
+    let arguments = ["--namespaces", &scene.namespace, "--operator-namespace", &scene.home, "--settle=0"];
+    for rollouts_before in [0, 1] {
+        proxy.throttle("/secrets/llm", usize::MAX);
+        let operator = scene.spawn_behind(&proxy, &arguments).await;
+        scene.adopted("web").await;
+        scene.quiesce(&operator).await;
+        assert_eq!(scene.rollouts("web").await, rollouts_before);
+        scene.ready_reason(POLICY, ["Applying", "Applied"][rollouts_before]).await;
+
+        proxy.throttle("", 0);
+        until("it is hot", async || scene.adopted("web").await["sources"]["secret/llm"]["hot"] == true).await;
+        scene.ready_reason(POLICY, "Applied").await;
+        assert_eq!(scene.rollouts("web").await, 1);
+        stop(operator).await;
+        // So that the next operator cannot know what was hot.
+        scene.annotate("web", pawl_api::annotations::RECEIPT, None).await;
+    }
+}
+
+#[tokio::test]
 async fn each_way_costs_one_rollout_and_nothing_of_pawls_stays() {
     let scene = Scene::new().await;
     let mut manifest = plain_web();

@@ -46,6 +46,13 @@ pub(crate) fn treatment(
     obstacle(&consumer.references, id, terms).or(of_source).map_or(Treatment::Hot, Treatment::CannotBeHot)
 }
 
+/// Whether a source that cannot be read at present may turn out to be hot.
+pub(crate) fn may_be_hot(consumer: &Consumer, id: &SourceId) -> bool {
+    consumer.hot_terms().is_some_and(|terms| {
+        terms.sources.matches(id, None) != Some(false) && obstacle(&consumer.references, id, terms).is_none()
+    })
+}
+
 /// Why a pod with this spec cannot take a new version of a source while it runs.
 pub(super) fn obstacle(references: &References, id: &SourceId, terms: &HotTerms) -> Option<String> {
     match references.get(id).map(|usage| usage.read_once) {

@@ -199,7 +199,7 @@ fn status(object: &PolicyObject, workloads: &[Governed<'_>], now: Now) -> Reload
     {
         not_ready(reason, format!("{id}: {message}"))
     } else if !was_ready && governed.iter().any(|it| !it.is_applied) {
-        not_ready("Applying", "Some workloads still wait for their rollout, or for a window to start it in".into())
+        not_ready("Applying", "Some workloads still wait for their rollout, a window, or a source to be read".into())
     } else {
         Readiness::ready("Applied", "The policy is in force")
     };

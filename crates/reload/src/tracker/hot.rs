@@ -157,6 +157,7 @@ impl Tracker {
         match comparison.switch.take_if(is_futile) {
             Some(_) if world.dry_run => {}
             Some(_) => self.warn_once(notices::announce_reverted(self.consumer.policy_mark().unwrap_or_default())),
+            None if comparison.is_switch_unknown => {}
             None => self.lift_warnings(&[notices::ANNOUNCE_REVERTED]),
         }
     }

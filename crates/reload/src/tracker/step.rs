@@ -110,7 +110,7 @@ impl Tracker {
         }
         self.give_up_on_reverted_switch(&mut comparison, world, now.instant);
         let mut is_current = self.adopt(&mut receipt, &comparison, world, now) && is_stored;
-        self.is_conformant = is_current && comparison.switch.is_none();
+        self.is_conformant = is_current && comparison.switch.is_none() && !comparison.is_switch_unknown;
         let earlier = self.pending.take().map(|pending| *pending);
         self.pending =
             Pending::update(earlier, &comparison, &self.consumer.workload, &world.pods, now.instant).map(Box::new);

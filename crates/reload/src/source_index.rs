@@ -10,6 +10,9 @@ use pawl_runtime::{Error, backoff::Backoff, meta::Tag};
 
 use crate::source::{Content, Listing, SourceId, SourceKind};
 
+/// A read that fails is waited for this often. Going on without it leaves a gap in a receipt, or costs a second restart.
+const HICCUPS: u8 = 3;
+
 /// A source anywhere in the cluster: its namespace and its id.
 pub(crate) type Address = (Arc<str>, SourceId);
 
@@ -45,6 +48,8 @@ struct Followed {
     reading: Option<Reading>,
     read: Read,
     backoff: Backoff,
+    /// Whether its reads keep failing, or have been refused.
+    is_unavailable: bool,
 }
 
 #[derive(Default)]
@@ -109,8 +114,8 @@ impl SourceIndex {
     pub(crate) fn view(&self, namespace: &str, id: &SourceId) -> View<'_> {
         match self.slot(namespace, id).and_then(|slot| slot.followed.as_deref()) {
             _ if !self.is_watched(namespace, id.kind) => View::Unavailable,
-            Some(followed) if followed.backoff.failures() > 0 => View::Unavailable,
-            Some(Followed { reading: Some(reading), .. }) => View::Read(reading),
+            Some(followed) if followed.is_unavailable => View::Unavailable,
+            Some(Followed { reading: Some(reading), backoff, .. }) if backoff.failures() == 0 => View::Read(reading),
             _ => View::Unread,
         }
     }
@@ -183,8 +188,10 @@ impl SourceIndex {
         }
     }
 
-    pub(crate) fn has_queued_reads(&self) -> bool {
-        !self.queue.is_empty()
+    /// Whether a read is to come that a decision may wait for.
+    pub(crate) fn has_awaited_reads(&self) -> bool {
+        let is_awaited = |(namespace, id): &Address| matches!(self.view(namespace, id), View::Unread);
+        !self.queue.is_empty() || self.retries.iter().any(|(_, address)| is_awaited(address))
     }
 
     pub(crate) fn next_retry(&self) -> Option<Instant> {
@@ -214,7 +221,7 @@ impl SourceIndex {
         }
     }
 
-    /// Takes in a read's result. Returns its error if it is the first of a series.
+    /// Takes in a read's result. Returns its error if that is worth a warning.
     pub(crate) fn finish_read(
         &mut self,
         address: &Address,
@@ -237,14 +244,16 @@ impl SourceIndex {
                 let found = version(content.as_ref().map(|it| &it.listing));
                 let outdated = touched_meanwhile || (changed_meanwhile && found != version(listing.as_ref()));
                 followed.reading = Some(Reading { content, started, outdated });
-                followed.backoff = Backoff::default();
+                (followed.backoff, followed.is_unavailable) = (Backoff::default(), false);
                 None
             }
             Err(error) => {
                 followed.read = Read::Resting;
-                let (is_first, due) = (followed.backoff.failures() == 0, now + followed.backoff.fail());
+                followed.is_unavailable |= error.is_refusal() || followed.backoff.failures() >= HICCUPS;
+                let is_news = followed.is_unavailable && followed.backoff.is_news(&error);
+                let due = now + followed.backoff.fail();
                 self.retries.push((due, address.clone()));
-                is_first.then_some(error)
+                is_news.then_some(error)
             }
         }
     }

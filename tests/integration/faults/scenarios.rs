@@ -71,6 +71,12 @@ impl Scene {
         format!("{deployment} has {} restarts", revision.as_str().unwrap().parse::<u32>().unwrap() - 1)
     }
 
+    /// A receipt alone is not enough: a Secret whose reads keep failing enters it later.
+    async fn follows(&self, workload: &str, secret: &str) {
+        let source = format!("secret/{secret}");
+        until("it is in the receipt", async || self.adopted(workload).await["sources"][&source].is_object()).await;
+    }
+
     /// How many objects the operator has created.
     fn created(&self, resource: &str) -> usize {
         self.requests().iter().filter(|it| it.verb == "create" && it.resource == resource && it.code == 201).count()
@@ -101,7 +107,7 @@ async fn restart(disturbance: Disturbance) -> Record {
     );
     let run = reloading(&scene, disturbance).await;
     let play = async {
-        tokio::join!(scene.adopted("web"), scene.adopted("worker"), scene.adopted("other"));
+        tokio::join!(scene.follows("web", "db"), scene.follows("worker", "db"), scene.follows("other", "other"));
         for (earlier, value) in ["2", "3"].into_iter().enumerate() {
             scene.set("db", value).await;
             if earlier == 0 {
@@ -132,7 +138,7 @@ async fn rerun(disturbance: Disturbance) -> Record {
     let run = reloading(&scene, disturbance).await;
     let saved = async || scene.names(&scene.home, "v1", "Secret", "pawl.dev/saved-job").await.len();
     let play = async {
-        tokio::join!(scene.adopted("CronJob/report"), scene.adopted("Job/migrate"));
+        tokio::join!(scene.follows("CronJob/report", "db"), scene.follows("Job/migrate", "db"));
         scene.set("db", "2").await;
         run.midway().await;
         let jobs = objects::api(&scene.client, &scene.namespace, "batch/v1", "Job").unwrap();

@@ -142,3 +142,22 @@ async fn a_change_is_seen_even_before_the_first_receipt_can_be_written() {
     scene.allow(Some(&scene.namespace), &["reload"], &[]).await;
     scene.runs_on("web", "web", "2").await;
 }
+
+#[tokio::test]
+async fn a_read_that_fails_briefly_leaves_no_gap_in_the_receipt_and_costs_no_second_restart() {
+    let scene = Scene::new().await;
+    tokio::join!(scene.set("db", "1"), scene.set("tls", "1"));
+    scene.deploy(consumer("web", &["db", "tls"])).await;
+    let proxy = scene.sandbox.proxy(&scene.identity).await.unwrap();
+    let arguments = ["--namespaces", &scene.namespace, "--operator-namespace", &scene.home, "--settle=0"];
+    for (restarts, next_value) in ["2", "3"].into_iter().enumerate() {
+        proxy.throttle("/secrets/db", 3);
+        let operator = scene.spawn_behind(&proxy, &arguments).await;
+        operator.ready().await.unwrap();
+        assert!(scene.receipt("web").await.unwrap()["sources"]["secret/db"].is_object(), "ready means adopted");
+        scene.quiesce(&operator).await;
+        assert_eq!((scene.rollouts("web").await, scene.patches("web")), (restarts, 1 + restarts));
+        stop(operator).await;
+        tokio::join!(scene.set("db", next_value), scene.set("tls", next_value));
+    }
+}

@@ -103,7 +103,7 @@ impl Engine {
 
     /// Whether all that can be done now has been done.
     pub(crate) fn is_idle(&self) -> bool {
-        self.started && !self.agenda.has_work() && self.reads == 0 && !self.world.sources.has_queued_reads()
+        self.started && !self.agenda.has_work() && self.reads == 0 && !self.world.sources.has_awaited_reads()
     }
 
     pub(crate) fn census(&self) -> Census {
@@ -151,8 +151,7 @@ impl Engine {
             }
             News::Read(address, result) => {
                 self.reads = self.reads.saturating_sub(1);
-                let failure =
-                    self.world.sources.finish_read(&address, result, now.instant).filter(|it| !it.is_passing());
+                let failure = self.world.sources.finish_read(&address, result, now.instant);
                 for id in self.wake_consumers(&address) {
                     if let Some((tracker, error)) = self.trackers.get_mut(&id).zip(failure.as_ref()) {
                         tracker.report_unreadable(&address.1, error);

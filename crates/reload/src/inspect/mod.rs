@@ -177,13 +177,14 @@ impl<'a> Inspector<'a> {
                 reads.spawn(async move { (watches::read_listed(&kube, &address, listing, &settings).await, address) });
             }
             let Some(Ok((content, address))) = reads.join_next().await else { return Ok(()) };
-            match self.world.sources.finish_read(&address, content, Instant::now()) {
-                Some(error) if error.is_refusal() => {
-                    self.unseen.push((format!("{} in {}", address.1, address.0), error))
+            match &content {
+                Err(error) if error.is_refusal() => {
+                    self.unseen.push((format!("{} in {}", address.1, address.0), error.clone()))
                 }
-                Some(error) => return Err(error),
-                None => {}
+                Err(error) => return Err(error.clone()),
+                Ok(_) => {}
             }
+            self.world.sources.finish_read(&address, content, Instant::now());
             done += 1;
             (self.progress)(format!("Reading sources: {done} of {total}"));
         }

@@ -78,13 +78,13 @@ pub async fn read(kube: &Kube, namespace: &str) -> Result<Option<Entries>, Error
     }
 }
 
-/// Nothing that the operator does depends on it, so a refusal only warns.
+/// Nothing that the operator does depends on it, so a failure only warns.
 pub async fn publish(home: Home, entries: Entries) {
     home.context.leading.wait().await;
     let mut backoff = Backoff::default();
     while let Err(error) = write(&home, &entries).await {
-        if error.is_refusal() {
-            return tracing::warn!(%error, "cannot publish the ConfigMap {NAME}; `pawl plan` and `pawl why` will go by older settings, or the defaults");
+        if backoff.is_news(&error) {
+            tracing::warn!(%error, "cannot publish the ConfigMap {NAME}, retrying; `pawl plan` and `pawl why` go by older settings, or the defaults");
         }
         backoff.wait().await;
     }

@@ -4,7 +4,7 @@
 //! memory, hides the `Date` header, and logs a body that fails to parse, Secret data included.
 
 use std::{
-    sync::Arc,
+    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
@@ -26,6 +26,7 @@ use crate::{
     meta::Meta,
     metrics::Metrics,
     resource::Query,
+    task::lock,
     text::{one_line, with_causes},
 };
 
@@ -34,6 +35,9 @@ pub const MANAGER: &str = "pawl";
 
 /// For a whole call; for a list, for each piece of it.
 const DEADLINE: Duration = Duration::from_secs(30);
+/// An API server that has just started forbids everything until it has read the roles. For this long after a call has
+/// got no answer, which is longer than any wait for a retry, 403 is not believed.
+const RETURN_TIME: Duration = Duration::from_secs(45);
 const JSON: &str = "application/json";
 const PAGE: &str = "500";
 
@@ -43,6 +47,7 @@ pub struct Kube {
     client: kube::Client,
     clock: ServerClock,
     manager: &'static str,
+    last_unanswered: Arc<Mutex<Option<Instant>>>,
     pub(crate) metrics: Metrics,
     /// Its name, if it is a member cluster.
     pub(crate) member: Option<Arc<str>>,
@@ -89,7 +94,8 @@ pub(crate) struct Objects {
 
 impl Kube {
     pub(crate) fn new(client: kube::Client, metrics: Metrics) -> Self {
-        Self { client, clock: ServerClock::default(), manager: MANAGER, metrics, member: None }
+        let (clock, last_unanswered) = Default::default();
+        Self { client, clock, manager: MANAGER, last_unanswered, metrics, member: None }
     }
 
     /// The same client, writing as another field manager.
@@ -203,7 +209,10 @@ impl Kube {
         let code = response.as_ref().map_or(0, |response| response.status().as_u16());
         self.metrics.count_request(&method, code);
         tracing::trace!(%method, %url, code, "request");
-        let response = response.map_err(|error| Error::Unreachable(explain(&error)))?;
+        let response = response.map_err(|error| {
+            *lock(&self.last_unanswered) = Some(Instant::now());
+            Error::Unreachable(explain(&error))
+        })?;
 
         let date = response.headers().get(DATE).and_then(|it| DateTimeParser::new().parse_timestamp(it).ok());
         if let Some(date) = date {
@@ -214,7 +223,9 @@ impl Kube {
         }
         let mut status: Status = serde_json::from_str(&read_all(response.into_body()).await?).unwrap_or_default();
         status.code = code;
-        Err(if method == Method::POST { status.into_creation_error() } else { status.into() })
+        let error = if method == Method::POST { status.into_creation_error() } else { status.into() };
+        let may_be_starting = code == 403 && lock(&self.last_unanswered).is_some_and(|at| at.elapsed() < RETURN_TIME);
+        Err(if may_be_starting { Error::Unreachable(format!("it may still be starting: {error}")) } else { error })
     }
 }
 

@@ -101,3 +101,19 @@ async fn a_lost_reply_for_a_workload_that_is_then_blocked_stalls_nothing() {
     }
     assert_eq!(scene.patches("web"), 2);
 }
+
+#[tokio::test]
+async fn a_refusal_is_final_unless_the_api_server_has_just_been_away() {
+    let scene = Gated::new().await;
+    scene.deploy(scene.labelled("Deployment", "web", 1)).await;
+    let proxy = scene.sandbox.proxy(&scene.identity).await.unwrap();
+    let _operator = behind(&scene, &proxy).await;
+    let runs = [(Fault::Refuse(403), "Failed"), (Fault::DropReply, "Done"), (Fault::Refuse(403), "Done")];
+    for (run, (fault, phase)) in runs.into_iter().enumerate() {
+        proxy.plan_for("/deployments/", 1, fault);
+        scene.set_gate(json!({"runID": run.to_string()})).await;
+        proxy.struck().await.unwrap();
+        scene.ends(phase).await;
+    }
+    assert_eq!(scene.patches("web"), 2);
+}

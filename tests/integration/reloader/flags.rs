@@ -223,3 +223,15 @@ async fn adopt_only_keeps_receipts_current_so_that_the_cutover_restarts_nothing(
     scene.quiesce(&scene.operator(&[]).await).await;
     assert_eq!((scene.rollouts("web").await, scene.stamp("web").await), (0, None));
 }
+
+#[tokio::test]
+async fn the_settings_are_published_after_a_refusal() {
+    let scene = Scene::new().await;
+    let proxy = scene.sandbox.proxy(&scene.identity).await.unwrap();
+    proxy.plan_for("pawl-settings", 1, pawl_sandbox::Fault::Refuse(403));
+    let arguments = ["--namespaces", &scene.namespace, "--operator-namespace", &scene.home];
+    let operator = scene.spawn_behind(&proxy, &arguments).await;
+    let published = objects::api(&scene.client, &scene.home, "v1", "ConfigMap").unwrap();
+    until("it has published", async || published.get("pawl-settings").await.is_ok()).await;
+    assert_eq!(operator.process.output().matches("cannot publish").count(), 1);
+}

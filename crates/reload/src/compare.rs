@@ -37,7 +37,7 @@ pub(crate) struct Comparison {
     pub(crate) not_hot: BTreeMap<SourceId, String>,
     /// What the pod template lacks, or has too much, of the hot reload variable.
     pub(crate) switch: Option<Switch>,
-    /// Whether an unavailable source may be hot. The variable then stays as it is, since a guess could cost a rollout.
+    /// Whether that hangs on an unavailable source. The variable then stays as it is: a guess could cost a rollout.
     pub(crate) is_switch_unknown: bool,
     /// The sources that enter the receipt now, with the Unix time of their last write.
     pub(crate) adopted: Vec<(SourceId, i64)>,
@@ -79,10 +79,12 @@ impl Comparer<'_> {
                 result.kept.insert(id.to_string(), entry);
             }
         }
-        result.is_switch_unknown =
-            result.unavailable.iter().any(|id| !result.hot.contains(id) && may_be_hot(self.consumer, id));
-        if !self.settings.adopt_only && !result.is_switch_unknown {
-            result.switch = Switch::needed(self.consumer, &result.hot);
+        if !self.settings.adopt_only {
+            let switch = Switch::needed(self.consumer, &result.hot);
+            let doubtful = result.unavailable.iter().filter(|id| may_be_hot(self.consumer, id));
+            let at_most: BTreeSet<SourceId> = result.hot.iter().chain(doubtful).cloned().collect();
+            result.is_switch_unknown = at_most != result.hot && Switch::needed(self.consumer, &at_most) != switch;
+            result.switch = switch.filter(|_| !result.is_switch_unknown);
         }
         result
     }

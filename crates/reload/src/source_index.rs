@@ -3,15 +3,15 @@
 use std::{
     collections::{BTreeMap, HashMap, HashSet, VecDeque},
     sync::Arc,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use pawl_runtime::{Error, backoff::Backoff, meta::Tag};
 
 use crate::source::{Content, Listing, SourceId, SourceKind};
 
-/// A read that fails is waited for this often. Going on without it leaves a gap in a receipt, or costs a second restart.
-const HICCUPS: u8 = 3;
+/// A read that fails is waited for this long. Going on without it leaves a gap in a receipt, or costs a second restart.
+const PATIENCE: Duration = Duration::from_millis(1500);
 
 /// A source anywhere in the cluster: its namespace and its id.
 pub(crate) type Address = (Arc<str>, SourceId);
@@ -48,6 +48,7 @@ struct Followed {
     reading: Option<Reading>,
     read: Read,
     backoff: Backoff,
+    failing_since: Option<Instant>,
     /// Whether its reads keep failing, or have been refused.
     is_unavailable: bool,
 }
@@ -115,7 +116,7 @@ impl SourceIndex {
         match self.slot(namespace, id).and_then(|slot| slot.followed.as_deref()) {
             _ if !self.is_watched(namespace, id.kind) => View::Unavailable,
             Some(followed) if followed.is_unavailable => View::Unavailable,
-            Some(Followed { reading: Some(reading), backoff, .. }) if backoff.failures() == 0 => View::Read(reading),
+            Some(Followed { reading: Some(reading), failing_since: None, .. }) => View::Read(reading),
             _ => View::Unread,
         }
     }
@@ -244,12 +245,13 @@ impl SourceIndex {
                 let found = version(content.as_ref().map(|it| &it.listing));
                 let outdated = touched_meanwhile || (changed_meanwhile && found != version(listing.as_ref()));
                 followed.reading = Some(Reading { content, started, outdated });
-                (followed.backoff, followed.is_unavailable) = (Backoff::default(), false);
+                (followed.backoff, followed.failing_since, followed.is_unavailable) = Default::default();
                 None
             }
             Err(error) => {
                 followed.read = Read::Resting;
-                followed.is_unavailable |= error.is_refusal() || followed.backoff.failures() >= HICCUPS;
+                let since = *followed.failing_since.get_or_insert(now);
+                followed.is_unavailable |= error.is_refusal() || now >= since + PATIENCE;
                 let is_news = followed.is_unavailable && followed.backoff.is_news(&error);
                 let due = now + followed.backoff.fail();
                 self.retries.push((due, address.clone()));

@@ -12,7 +12,8 @@ const LONGEST: Duration = Duration::from_secs(30);
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Backoff {
     failures: u8,
-    has_reported: bool,
+    /// Whether the failure that was last reported was one that needs someone's help.
+    reported: Option<bool>,
 }
 
 impl Backoff {
@@ -34,9 +35,14 @@ impl Backoff {
         !error.is_passing() || self.failures >= QUIET_FAILURES
     }
 
-    /// The same, but only once in a series.
+    /// The same, but only once in a series, and once more if it turns out to need someone's help.
     pub fn is_news(&mut self, error: &Error) -> bool {
-        self.is_lasting(error) && !std::mem::replace(&mut self.has_reported, true)
+        let gravity = Some(!error.is_passing());
+        let is_news = self.is_lasting(error) && gravity > self.reported;
+        if is_news {
+            self.reported = gravity;
+        }
+        is_news
     }
 
     /// The failures since it was made.
@@ -57,7 +63,9 @@ mod tests {
             news.enumerate().filter(|(_, is_news)| *is_news).map(|(index, _)| index).collect::<Vec<_>>()
         };
         let forbidden = Error::Refused { code: 403, message: String::new() };
-        assert_eq!(news(&[Error::Conflict, forbidden.clone(), forbidden]), [1]);
+        assert_eq!(news(&[Error::Conflict, forbidden.clone(), forbidden.clone()]), [1]);
+        let turns_grave = [vec![Error::Conflict; 7], vec![forbidden.clone(), Error::Conflict, forbidden]].concat();
+        assert_eq!(news(&turns_grave), [6, 7]);
         assert_eq!(news(&[const { Error::Conflict }; 9]), [6]);
     }
 

@@ -189,13 +189,13 @@ impl Kube {
             false => JSON.to_owned(),
         };
         let request = Request::get(query.url(parameters)).header(ACCEPT, accept);
-        Ok(within(DEADLINE, self.send(request, Vec::new())).await?.0)
+        Ok(self.finish(self.send(request, Vec::new())).await?.0)
     }
 
     async fn call(&self, method: Method, url: &str, content_type: &str, body: Vec<u8>) -> Result<Reply, Error> {
         let request =
             Request::builder().method(method).uri(url).header(ACCEPT, JSON).header(CONTENT_TYPE, content_type);
-        within(DEADLINE, async {
+        self.finish(async {
             let (body, date) = self.send(request, body).await?;
             Ok(Reply { json: read_all(body).await?, date })
         })
@@ -209,10 +209,7 @@ impl Kube {
         let code = response.as_ref().map_or(0, |response| response.status().as_u16());
         self.metrics.count_request(&method, code);
         tracing::trace!(%method, %url, code, "request");
-        let response = response.map_err(|error| {
-            *lock(&self.last_unanswered) = Some(Instant::now());
-            Error::Unreachable(explain(&error))
-        })?;
+        let response = response.map_err(|error| Error::Unreachable(explain(&error)))?;
 
         let date = response.headers().get(DATE).and_then(|it| DateTimeParser::new().parse_timestamp(it).ok());
         if let Some(date) = date {
@@ -223,9 +220,22 @@ impl Kube {
         }
         let mut status: Status = serde_json::from_str(&read_all(response.into_body()).await?).unwrap_or_default();
         status.code = code;
-        let error = if method == Method::POST { status.into_creation_error() } else { status.into() };
-        let may_be_starting = code == 403 && lock(&self.last_unanswered).is_some_and(|at| at.elapsed() < RETURN_TIME);
-        Err(if may_be_starting { Error::Unreachable(format!("it may still be starting: {error}")) } else { error })
+        Err(if method == Method::POST { status.into_creation_error() } else { status.into() })
+    }
+
+    /// Runs a call within its deadline, and judges a refusal by what has gone before.
+    async fn finish<T>(&self, call: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        let outcome = within(DEADLINE, call).await;
+        let mut last_unanswered = lock(&self.last_unanswered);
+        match &outcome {
+            Err(Error::Unreachable(_)) => *last_unanswered = Some(Instant::now()),
+            // Without the server's text: callers that write a Secret hide only that of a refusal.
+            Err(Error::Refused { code: 403, .. }) if last_unanswered.is_some_and(|at| at.elapsed() < RETURN_TIME) => {
+                return Err(Error::Unreachable("it answers HTTP 403, and may still be starting".into()));
+            }
+            _ => {}
+        }
+        outcome
     }
 }
 

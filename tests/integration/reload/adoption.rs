@@ -151,7 +151,7 @@ async fn a_read_that_fails_briefly_leaves_no_gap_in_the_receipt_and_costs_no_sec
     let proxy = scene.sandbox.proxy(&scene.identity).await.unwrap();
     let arguments = ["--namespaces", &scene.namespace, "--operator-namespace", &scene.home, "--settle=0"];
     for (restarts, next_value) in ["2", "3"].into_iter().enumerate() {
-        proxy.throttle("/secrets/db", 3);
+        proxy.throttle("/secrets/db", 1);
         let operator = scene.spawn_behind(&proxy, &arguments).await;
         operator.ready().await.unwrap();
         assert!(scene.receipt("web").await.unwrap()["sources"]["secret/db"].is_object(), "ready means adopted");

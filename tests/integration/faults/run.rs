@@ -48,6 +48,8 @@ pub struct Run<'a> {
     pub member: Option<Proxy>,
     /// Only the writes with this in their path are disturbed.
     pub only: &'static str,
+    /// For how long no write counts as silence.
+    pub quiet: Duration,
     has_struck: Cell<bool>,
 }
 
@@ -60,7 +62,7 @@ impl<'a> Run<'a> {
     ) -> Self {
         let api = scene.sandbox.proxy(&scene.identity).await.unwrap();
         let (arguments, has_struck) = (arguments.into(), false.into());
-        Self { scene, arguments, disturbance, api, endpoint, member: None, only: "", has_struck }
+        Self { scene, arguments, disturbance, api, endpoint, member: None, only: "", quiet: QUIET, has_struck }
     }
 
     /// A scenario calls this while a reaction is under way, and has no request of its own open.
@@ -152,7 +154,7 @@ impl<'a> Run<'a> {
 
     async fn falls_silent(&self) {
         // Under a schedule, the last news may take seconds to arrive.
-        let quiet = if matches!(self.disturbance, Disturbance::Schedule { .. }) { QUIET * 4 } else { QUIET };
+        let quiet = if matches!(self.disturbance, Disturbance::Schedule { .. }) { QUIET * 4 } else { self.quiet };
         until("there is silence", async || self.proxies().all(|it| it.quiet_for() > quiet)).await;
     }
 }

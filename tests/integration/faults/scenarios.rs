@@ -213,6 +213,8 @@ async fn route(disturbance: Disturbance) -> Record {
     let arguments = scene.arguments(&["--member-kubeconfig-allow=insecure-skip-tls-verify"]);
     let mut run = Run::new(&scene, &arguments, Some(endpoint), disturbance).await;
     run.member = Some(member);
+    // A route's status is written at most once a second.
+    run.quiet *= 2;
     let play = async {
         scene.converges().await;
         tokio::join!(scene.put("a", "2"), scene.put("brief", "1"));

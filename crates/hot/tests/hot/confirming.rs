@@ -103,11 +103,16 @@ fn rations_guesses() {
 
 #[test]
 fn a_fuzzed_question_gets_a_yes_only_for_a_nonce_of_its_own_that_fits_a_header() {
+    /// Unlike a `Value`, it skips other fields, which may hold a number such as 1e999.
+    #[derive(serde::Deserialize)]
+    struct Question {
+        nonce: String,
+    }
     let (mounts, vectors) = (mounts(), vectors());
     let samples = vectors["cases"].as_array().unwrap().iter().map(|case| case["body"].as_str().unwrap());
     pawl_fuzz::fuzz(&samples.collect::<Vec<_>>(), |text| match confirmer(&mounts).answer(text.as_bytes()) {
         Answer { status: 204, confirmed: Some(nonce) } => {
-            assert_eq!(serde_json::from_str::<Value>(text).unwrap()["nonce"], nonce);
+            assert_eq!(serde_json::from_str::<Question>(text).unwrap().nonce, nonce);
             assert!(nonce.bytes().all(|it| it.is_ascii_graphic()));
         }
         Answer { status, confirmed } => assert!([400, 409, 422].contains(&status) && confirmed.is_none()),

@@ -115,6 +115,11 @@ impl Gate {
         }
     }
 
+    /// `status` as that of a run that is under way, and has taken up the retry if there is one.
+    pub(crate) fn running(&self, status: RestartGateStatus) -> RestartGateStatus {
+        RestartGateStatus { phase: Phase::Running, observed_retry: self.retry.clone(), ..status }
+    }
+
     /// `status`, completed with the conditions for `readiness`.
     pub(crate) fn with_conditions(
         &self,

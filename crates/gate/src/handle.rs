@@ -72,12 +72,28 @@ impl Handle {
         if is_same { Ok((gate, reply.date)) } else { Err(Error::Conflict) }
     }
 
+    /// Reads the status, however long that takes.
+    pub(crate) async fn stored(&self) -> RestartGateStatus {
+        let mut backoff = Backoff::default();
+        loop {
+            match self.read().await {
+                Ok((gate, _)) => return gate.status,
+                Err(error) => self.pause(&error, &mut backoff).await,
+            }
+        }
+    }
+
     /// Writes the status, however long that takes. If the gate is superseded meanwhile, the caller is about to be dropped.
     pub(crate) async fn write(&self, status: &RestartGateStatus, readiness: &Readiness) {
+        self.amend(|_| status.clone(), readiness).await;
+    }
+
+    /// The same for a status that is made from the stored one, so that it keeps what another instance has written.
+    pub(crate) async fn amend(&self, status: impl Fn(&Gate) -> RestartGateStatus, readiness: &Readiness) {
         let (mut gate, mut backoff) = (self.latest(), Backoff::default());
         loop {
             let outcome = if gate.continues(&self.gate) {
-                self.try_write(&gate, status, readiness).await
+                self.try_write(&gate, &status(&gate), readiness).await
             } else {
                 Err(Error::Conflict)
             };

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use pawl_api::{
     condition::Readiness,
-    gate::{DependencyStatus, Phase, RestartGateStatus},
+    gate::{DependencyStatus, RestartGateStatus},
 };
 use pawl_runtime::{
     Error,
@@ -124,12 +124,7 @@ async fn open(handle: &Handle, dependencies: &[Dependency]) -> Result<bool, Erro
     // The reply's date is later than the reads above, so every pod from before the dependencies held counts as old.
     let (gate, date) = handle.read().await?;
     let opened = date.ok_or(Error::Unreadable("it has no Date header".into()))?;
-    let status = RestartGateStatus {
-        phase: Phase::Running,
-        opened_at: Some(format!("{opened:.0}")),
-        observed_retry: gate.retry.clone(),
-        ..gate.standing()
-    };
+    let status = gate.running(RestartGateStatus { opened_at: Some(format!("{opened:.0}")), ..gate.standing() });
     handle.try_write(&gate, &status, &Readiness::not_ready("Running", "Looking for the pods")).await?;
     Ok(true)
 }

@@ -84,6 +84,27 @@ async fn two_operators_race() {
 }
 
 #[tokio::test]
+async fn an_operator_that_lists_late_keeps_what_the_other_has_counted() {
+    let scene = Gated::new().await;
+    workloads(&scene).await;
+    let held = scene.hold_pods("web").await;
+    let proxy = scene.sandbox.proxy(&scene.identity).await.unwrap();
+    proxy.throttle("/pods", usize::MAX);
+    let late = behind(&scene, &proxy).await;
+    scene.set_gate(json!({})).await;
+    logged(&late, "The gate opened").await;
+    let early = scene.start().await;
+    until("one workload is done", async || scene.status().await["restarted"] == 1).await;
+    stop(early).await;
+
+    proxy.throttle("", 0);
+    logged(&late, "found the pods to replace").await;
+    scene.release_pods(&held).await;
+    check_run(&scene, 1, "a late list").await;
+    assert!(scene.event(GATE, "Done").await.starts_with("2 of 2"));
+}
+
+#[tokio::test]
 async fn a_lost_reply_for_a_workload_that_is_then_blocked_stalls_nothing() {
     let scene = Gated::new().await;
     scene.deploy(scene.labelled("Deployment", "web", 1)).await;

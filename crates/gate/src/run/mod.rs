@@ -11,13 +11,11 @@ use std::{
 };
 
 use jiff::Timestamp;
-use pawl_api::{
-    condition::{Readiness, State},
-    gate::{Phase, RestartGateStatus},
-};
+use pawl_api::gate::{Phase, RestartGateStatus};
 use pawl_rollout::{Eviction, EvictionState, Kind, Owner, OwnerKind, Pod};
 use pawl_runtime::{
     Error,
+    backlog::Due,
     backoff::Backoff,
     client::Patch,
     meta::Meta,
@@ -58,15 +56,28 @@ struct Run<'a> {
 
 /// Returns once the status says Done or Failed.
 pub(crate) async fn run(handle: &Handle, opened: Timestamp, timeout: Duration) {
-    let (kube, gate) = (&handle.context.kube, &handle.gate);
     report::opening(handle);
     // Not from the opening, which a retry keeps however old it is.
-    let mut due = Some(handle.context.backlog(crate::controller::NAME).add(kube.now().time));
-    let found = RestartGateStatus { phase: Phase::Running, observed_retry: gate.retry.clone(), ..gate.status.clone() };
+    let mut due = Some(handle.context.backlog(crate::controller::NAME).add(handle.context.kube.now().time));
+    let mut found = handle.gate.status.clone();
+    while let Some(newer) = run_from(found, handle, opened, timeout, &mut due).await {
+        found = newer;
+    }
+}
+
+/// Carries on from `found`. If another instance turns out to have got further, returns its status to start again from.
+async fn run_from(
+    found: RestartGateStatus,
+    handle: &Handle,
+    opened: Timestamp,
+    timeout: Duration,
+    due: &mut Option<Due>,
+) -> Option<RestartGateStatus> {
+    let (kube, gate) = (&handle.context.kube, &handle.gate);
     let (sink, mut inbox) = mpsc::channel(256);
-    let namespaces = namespaces(handle, &found).await;
+    let namespaces = namespaces(handle).await;
     let (scene, watches, patches, evictions) = Default::default();
-    let plan = Plan::new(&gate.spec, found.clone(), opened, timeout);
+    let plan = Plan::new(&gate.spec, gate.running(found), opened, timeout);
     let mut run = Run { handle, namespaces, scene, plan, trouble: None, sink, watches, patches, evictions };
 
     // Most pods belong to Deployments, and these lists can use the time until the opening's second is over.
@@ -86,8 +97,7 @@ pub(crate) async fn run(handle: &Handle, opened: Timestamp, timeout: Duration) {
     loop {
         run.take_batch(&mut inbox, wake).await;
         if let Some(error) = run.trouble.take() {
-            let readiness = Readiness::new(State::NotReady, "Running", format!("Pawl cannot follow the pods: {error}"));
-            handle.write(written.as_ref().unwrap_or(&found), &readiness).await;
+            report::trouble(handle, format!("Pawl cannot follow the pods: {error}")).await;
             is_troubled = true;
             continue;
         }
@@ -101,6 +111,12 @@ pub(crate) async fn run(handle: &Handle, opened: Timestamp, timeout: Duration) {
         };
         let status = run.plan.status();
         if written.is_none() {
+            // A workload that another instance restarted before these lists has no old pod to show. That instance
+            // stored its total first, so a read after them tells.
+            let stored = handle.stored().await;
+            if stored.total > status.total {
+                return Some(stored);
+            }
             tracing::info!(
                 gate = handle.name(),
                 pods = orders.old_pods,
@@ -121,7 +137,7 @@ pub(crate) async fn run(handle: &Handle, opened: Timestamp, timeout: Duration) {
             (written, next_write, is_troubled) = (Some(status.clone()), Instant::now() + STATUS_PAUSE, false);
         }
         if is_over {
-            return;
+            return None;
         }
         run.carry_out(orders);
         wake = run.plan.wake().into_iter().chain((is_troubled || written != Some(status)).then_some(next_write)).min();
@@ -129,7 +145,7 @@ pub(crate) async fn run(handle: &Handle, opened: Timestamp, timeout: Duration) {
 }
 
 /// The namespaces that the gate selects at this moment.
-async fn namespaces(handle: &Handle, status: &RestartGateStatus) -> Option<HashSet<String>> {
+async fn namespaces(handle: &Handle) -> Option<HashSet<String>> {
     let selector = Some(handle.gate.spec.namespace_selector.to_string()).filter(|text| !text.is_empty())?;
     let (query, mut backoff) =
         (Query::new(Resource::NAMESPACES, "").metadata().with_labels(selector), Backoff::default());
@@ -141,12 +157,7 @@ async fn namespaces(handle: &Handle, status: &RestartGateStatus) -> Option<HashS
         };
         let Err(error) = handle.context.kube.for_each(&query, add).await else { return Some(names) };
         if !error.is_passing() {
-            handle
-                .write(
-                    status,
-                    &Readiness::new(State::NotReady, "Running", format!("Pawl cannot list the namespaces: {error}")),
-                )
-                .await;
+            report::trouble(handle, format!("Pawl cannot list the namespaces: {error}")).await;
         }
         handle.pause(&error, &mut backoff).await;
     }

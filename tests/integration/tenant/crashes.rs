@@ -70,7 +70,7 @@ async fn two_operators_and_a_third_writer_make_one_job_and_keep_every_field(prov
     }
     let tenant = scene.get(&scene.tenant).await;
     for kind in ["Ready", "NamespaceReady", "StorageBackendReady", "ClusterStorageReady", "Billed"] {
-        assert!(objects::condition(&tenant, kind).unwrap().0, "{kind}");
+        assert!(objects::condition(&tenant, kind).unwrap().0, "{kind} in {}", tenant["status"]);
     }
     assert!(tenant["status"]["phase"] == "Ready" && tenant["status"]["jobs"].as_array().unwrap().len() == 2);
     let owned = |manager: &str| {
@@ -82,4 +82,31 @@ async fn two_operators_and_a_third_writer_make_one_job_and_keep_every_field(prov
     scene.delete(&scene.tenant).await;
     scene.gone(&scene.tenant).await;
     assert_eq!(scene.runs(), [SET_UP, TORN_DOWN].concat());
+}
+
+#[tokio::test]
+async fn an_operator_whose_watch_lags_takes_back_only_what_is_gone() {
+    let scene = Hosted::new(Provisioner::Job).await;
+    let proxy = scene.sandbox.proxy(&scene.identity).await.unwrap();
+    proxy.stall(Some("/storageclasses"));
+    let _lagging = scene.spawn_behind(&proxy, &scene.arguments(&[])).await;
+    scene.create(&scene.name).await;
+    until("both jobs have started", async || scene.runs() == SET_UP).await;
+    let current = scene.start(&[]).await;
+    scene.settled().await;
+    stop(current).await;
+
+    let lists = || scene.requests().iter().filter(|it| it.verb == "list" && it.resource == "storageclasses").count();
+    let before = lists();
+    scene.annotate(&scene.tenant, "edit", Some("1")).await;
+    until("it has looked twice", async || lists() >= before + 2).await;
+    let tenant = scene.get(&scene.tenant).await;
+    assert!(objects::condition(&tenant, "Ready").unwrap().0, "{}", tenant["status"]);
+
+    // The watch shows neither this class's coming nor its going.
+    scene.delete(&format!("StorageClass/{}-fast", scene.name)).await;
+    until("the job has run again", async || scene.runs().len() > SET_UP.len()).await;
+    proxy.stall(None);
+    scene.settled().await;
+    assert_eq!(scene.runs(), [SET_UP[0], SET_UP[1], SET_UP[1]]);
 }

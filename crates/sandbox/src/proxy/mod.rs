@@ -57,6 +57,8 @@ struct State {
     weather: Option<Dice>,
     /// So many more reads with this in their path get 429.
     throttled: (&'static str, usize),
+    /// The watches with this in their path deliver nothing.
+    stalled: Option<&'static str>,
 }
 
 /// A fault proxy. It speaks plain HTTP on loopback, and stops when it is dropped.
@@ -132,6 +134,11 @@ impl Proxy {
     /// Answers the next `reads` with `text` in their path with 429.
     pub fn throttle(&self, text: &'static str, reads: usize) {
         self.state.send_modify(|state| state.throttled = (text, reads));
+    }
+
+    /// Holds back the events of the watches with `text` in their path. `None` lets them catch up.
+    pub fn stall(&self, text: Option<&'static str>) {
+        self.state.send_modify(|state| state.stalled = text);
     }
 
     /// The method and path of the writes that have been asked for since the start, or since the last plan.

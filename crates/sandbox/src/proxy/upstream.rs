@@ -13,7 +13,10 @@ use hyper::{
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use super::{Fault, State, weather::Spell};
+use super::{
+    Fault, State,
+    weather::{Spell, is_watch},
+};
 
 type Body = UnsyncBoxBody<Bytes, anyhow::Error>;
 
@@ -60,6 +63,7 @@ impl Upstream {
         let url = format!("{}{}", self.url, head.uri);
         let request = self.client.request(head.method, url).headers(head.headers).body(body);
         if is_read {
+            spell.stall = is_watch(&head.uri).then(|| (head.uri.path().into(), self.state.subscribe()));
             return respond(request.send().await?, spell).await;
         }
         // Writes get a task of their own, because this future is dropped if the operator hangs up first.

@@ -4,6 +4,9 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use hyper::Uri;
+use tokio::sync::watch;
+
+use super::State;
 
 /// Numbers that follow from a seed (SplitMix64), on any machine.
 #[derive(Clone, Debug)]
@@ -32,17 +35,20 @@ pub(super) struct Spell {
     chunks: Option<u64>,
     /// A watch lags in bursts, and a list only once.
     again: Option<Dice>,
+    /// A watch's path, and what says whether that is stalled.
+    pub(super) stall: Option<(String, watch::Receiver<State>)>,
 }
 
 impl Spell {
     pub(super) fn cast(dice: &mut Dice, uri: &Uri) -> Self {
-        let is_watch = uri.query().is_some_and(|query| query.contains("watch=1"));
+        let is_watch = is_watch(uri);
         Self {
             is_expired: is_watch && dice.roll(5) == 0,
             refusal: (!is_watch && dice.roll(12) == 0).then_some(500),
             delay: lag(dice),
             chunks: (is_watch && dice.roll(3) == 0).then(|| dice.roll(6)),
             again: is_watch.then(|| Dice(dice.roll(u64::MAX))),
+            stall: None,
         }
     }
 
@@ -54,8 +60,15 @@ impl Spell {
         if !delay.is_zero() {
             tokio::time::sleep(delay).await;
         }
+        if let Some((path, state)) = &mut self.stall {
+            state.wait_for(|state| !state.stalled.is_some_and(|text| path.contains(text))).await?;
+        }
         Ok(())
     }
+}
+
+pub(super) fn is_watch(uri: &Uri) -> bool {
+    uri.query().is_some_and(|query| query.contains("watch=1"))
 }
 
 fn lag(dice: &mut Dice) -> Duration {

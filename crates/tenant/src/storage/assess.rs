@@ -1,6 +1,6 @@
 //! A Tenant's storage status, and the step that each of its stages is due. No I/O.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use pawl_api::{
@@ -30,6 +30,8 @@ pub(super) struct Assessment {
     pub(super) status: TenantStatus,
     pub(super) steps: BTreeMap<Target, Step>,
     pub(super) wants_finalizer: bool,
+    /// The stages that were ready, and that the watched evidence does not bear out.
+    pub(super) losses: BTreeSet<Target>,
 }
 
 pub(super) fn own_part(status: &TenantStatus) -> TenantStatus {
@@ -43,7 +45,7 @@ pub(super) fn assess(world: &World, tenant: &Tenant, now: Timestamp) -> Option<A
     let halt = |mut status: TenantStatus, why: (&str, &str), wants_finalizer| {
         let condition = |kind| tenant.status.conditions.next(kind, false, why, tenant.meta.generation, now);
         status.conditions = Conditions([BACKEND_READY, CLUSTER_READY].map(condition).into());
-        Some(Assessment { status, steps: BTreeMap::new(), wants_finalizer })
+        Some(Assessment { status, steps: BTreeMap::new(), wants_finalizer, losses: BTreeSet::new() })
     };
     let has_launched = Target::all(&status).any(|(_, it)| it.attempt.is_some());
     let failed = if tenant.is_deleting() { DEPROVISION_FAILED } else { PROVISION_FAILED };
@@ -77,7 +79,8 @@ pub(super) fn assess(world: &World, tenant: &Tenant, now: Timestamp) -> Option<A
     status.storage_classes.sort_by(|this, that| (&this.cluster, &this.tier).cmp(&(&that.cluster, &that.tier)));
     status.conditions = Conditions(vec![pass.condition(true, &status, now), pass.condition(false, &status, now)]);
     let wants_finalizer = !tenant.is_deleting() || Target::all(&status).next().is_some();
-    Some(Assessment { status, steps: pass.steps, wants_finalizer })
+    let losses = pass.losses(&status);
+    Some(Assessment { status, steps: pass.steps, wants_finalizer, losses })
 }
 
 /// One look at all of a Tenant's stages.
@@ -96,12 +99,14 @@ impl Pass<'_> {
         self.world.clusters.get(target.name()).filter(|_| !target.is_backend())
     }
 
-    fn sight(&self, target: &Target) -> &Sight {
-        if target.is_backend() {
-            &self.world.secrets
-        } else {
-            self.cluster(target).map_or(&Sight::Starting, |it| &it.classes)
-        }
+    fn is_removing(&self, target: &Target) -> bool {
+        self.tenant.is_deleting() || self.cluster(target).is_some_and(Cluster::is_leaving)
+    }
+
+    fn losses(&self, status: &TenantStatus) -> BTreeSet<Target> {
+        let was_ready = |target: &Target| target.stage(&self.before).is_some_and(|it| it.ready);
+        let unready = Target::all(status).filter(|(_, it)| !it.ready && it.reason != NOT_WANTED);
+        unready.map(|(target, _)| target).filter(|it| was_ready(it) && !self.is_removing(it)).collect()
     }
 
     fn terms(&self, target: &Target, [for_backend, for_cluster]: [Action; 2]) -> Terms<'_> {
@@ -112,7 +117,7 @@ impl Pass<'_> {
 
     fn judge(&mut self, target: &Target, status: &mut TenantStatus) {
         let Some(mut stage) = target.stage(status).cloned() else { return };
-        let is_removing = self.tenant.is_deleting() || self.cluster(target).is_some_and(Cluster::is_leaving);
+        let is_removing = self.is_removing(target);
         let active = judge::active(&stage, is_removing).filter(|_| self.setup.provisions());
         let is_gone = !target.is_backend() && self.cluster(target).is_none() && self.world.knows_members;
         let verdict = match active {
@@ -162,7 +167,7 @@ impl Pass<'_> {
                 ..Verdict::rest(NOT_WANTED, "The class no longer has it; it goes with the Tenant")
             });
         }
-        let evidence = match self.sight(target) {
+        let evidence = match self.world.sight(target) {
             Sight::Clear(evidence) => evidence,
             // What was found there is not lost because it cannot be seen.
             Sight::Blind(why) if !stage.ready => {
@@ -291,7 +296,7 @@ impl Pass<'_> {
         } else if target.is_backend() && !self.before.cluster_storage.is_empty() {
             return Some(Verdict::rest(DEPROVISIONING, "Waiting for the cluster storage to go"));
         }
-        let evidence = match self.sight(target) {
+        let evidence = match self.world.sight(target) {
             Sight::Clear(evidence) => evidence,
             Sight::Blind(_) if !stage.launched && stage.evidence_seen.is_empty() => return drop("Nothing was set up"),
             Sight::Blind(why) => {

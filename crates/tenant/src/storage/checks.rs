@@ -11,7 +11,7 @@ use pawl_runtime::{
 use serde::Deserialize;
 
 use super::{
-    evidence::{Evidence, Labelled, STORAGE_CLASSES, Target},
+    evidence::{Evidence, Labelled, SHARED, STORAGE_CLASSES, Target},
     steps::{Setback, Worker},
 };
 use crate::Class;
@@ -61,11 +61,18 @@ impl Worker {
             }
             Target::Cluster(name) => (self.access(name)?.kube.clone(), Query::new(STORAGE_CLASSES, "")),
         };
-        let (prefix, mut own) = (self.setup.prefix.clone(), Vec::new());
-        let query = query.with_labels(format!("{prefix}/tenant={}", self.shared.handle.tenant().meta.name)).metadata();
-        let listed = kube.for_each(&query, |meta, json| Labelled::shrink(meta, json).map(|it| own.push(it.into())));
+        let (prefix, tenant, mut all) = (self.setup.prefix.clone(), self.shared.handle.tenant(), Vec::new());
+        let query = query.with_labels(format!("{prefix}/tenant in ({},{SHARED})", tenant.meta.name)).metadata();
+        let listed = kube.for_each(&query, |meta, json| Labelled::shrink(meta, json).map(|it| all.push(Arc::new(it))));
         listed.await.map_err(cannot_list(&query.resource.plural))?;
-        Ok(Evidence { prefix, own, shared: Vec::new() })
+        let (shared, own) = all.into_iter().partition(|it| it.label(&prefix, "tenant") == Some(SHARED));
+        Ok(Evidence { prefix, own, shared })
+    }
+
+    /// Whether the stage's evidence is not what a watch shows. If it cannot be listed, the watch is all there is.
+    pub(super) async fn contradicts(&self, watched: &Evidence) -> bool {
+        let _turn = self.setup.turns.checks.acquire().await;
+        self.evidence(&self.target).await.is_ok_and(|it| !it.agrees_with(watched))
     }
 
     /// Which of these the stage's evidence has.

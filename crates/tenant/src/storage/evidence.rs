@@ -1,6 +1,6 @@
 //! The Secrets and StorageClasses that show a stage to be done. Only their metadata is ever read.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use pawl_api::tenant::{Stage, TenantStatus};
 use pawl_runtime::{
@@ -45,6 +45,14 @@ pub(super) struct Evidence {
 }
 
 impl Evidence {
+    /// Whether it has the same objects with the same labels, in any order and version.
+    pub(super) fn agrees_with(&self, other: &Self) -> bool {
+        let [this, that] = [self, other].map(|evidence| {
+            evidence.own.iter().chain(&evidence.shared).map(|it| (&it.name, &it.labels)).collect::<BTreeMap<_, _>>()
+        });
+        this == that
+    }
+
     /// Whether a backend has a Secret. One that names no backend is that of the first in the status, which, unlike
     /// the first in the class, stays the same.
     pub(super) fn has_secret(&self, backend: &str, status: &TenantStatus) -> bool {

@@ -1,9 +1,13 @@
 //! One Tenant's task: it keeps the status current, and runs each stage's step.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use pawl_api::{class::DeletionPolicy, tenant::STORAGE_FINALIZER};
 use pawl_runtime::{
+    backoff::Backoff,
     events::Notice,
     task::{self, Latch, Task},
 };
@@ -16,7 +20,7 @@ use super::{
     notices,
     setup::Setup,
     steps::{Shared, Worker},
-    world::World,
+    world::{Sight, World},
 };
 use crate::{
     Metrics,
@@ -39,9 +43,19 @@ pub(super) async fn tend(desk: Desk, metrics: Metrics, mut worlds: watch::Receiv
     let (news, refusals, volumes_are_gone) = Default::default();
     let shared = Arc::new(Shared { handle, metrics, worlds: worlds.clone(), news, refusals, volumes_are_gone });
     let mut running: BTreeMap<Target, Running> = BTreeMap::new();
+    let mut backoff = Backoff::default();
     loop {
-        let world = worlds.borrow_and_update().clone();
-        let mut steps = Box::pin(settle(&shared.handle, &world)).await;
+        let mut world = worlds.borrow_and_update().clone();
+        let (mut looked_at, mut is_behind) = (BTreeSet::new(), false);
+        let mut steps = loop {
+            match Box::pin(settle(&shared.handle, &world, &looked_at)).await {
+                Ok(steps) => break steps,
+                Err(losses) => {
+                    is_behind |= Box::pin(forget_outdated(&shared, &mut world, &losses)).await;
+                    looked_at.extend(losses);
+                }
+            }
+        };
         let setup = world.class.as_ref().map(|(_, setup)| setup);
         running.retain(|_, it| !it.ended.is_set());
         for (target, it) in &running {
@@ -53,10 +67,31 @@ pub(super) async fn tend(desk: Desk, metrics: Metrics, mut worlds: watch::Receiv
             steps.iter().map(|(target, step)| (target.clone(), start(&shared, setup, target, step)))
         }));
         tokio::select! {
-            () = task::changed(&mut worlds) => {}
+            () = task::changed(&mut worlds) => backoff = Backoff::default(),
             () = shared.news.notified() => {}
+            // Evidence that comes and goes while a watch is broken never shows in it.
+            () = Box::pin(backoff.wait()), if is_behind => {}
         }
     }
+}
+
+/// Drops what a watch shows of these stages, where a fresh list differs. Returns whether it has dropped any.
+async fn forget_outdated(shared: &Arc<Shared>, world: &mut World, targets: &BTreeSet<Target>) -> bool {
+    let mut is_behind = false;
+    for target in targets {
+        let (Some((_, setup)), Sight::Clear(watched)) = (&world.class, world.sight(target)) else { continue };
+        let worker = Worker {
+            shared: shared.clone(),
+            setup: setup.clone(),
+            target: target.clone(),
+            dismissal: Latch::default(),
+        };
+        if worker.contradicts(watched).await {
+            world.forget(target);
+            is_behind = true;
+        }
+    }
+    is_behind
 }
 
 fn start(shared: &Arc<Shared>, setup: &Same<Setup>, target: &Target, step: &Step) -> Running {
@@ -73,7 +108,14 @@ fn start(shared: &Arc<Shared>, setup: &Same<Setup>, target: &Target, step: &Step
 }
 
 /// Writes the status and the finalizer, and returns the steps that follow from what is then stored.
-async fn settle(handle: &Handle, world: &World) -> BTreeMap<Target, Step> {
+///
+/// Another instance may have seen what this one's watch has yet to show. So if it would take `ready` from stages that
+/// have not been `looked_at` afresh, it leaves the status alone and returns those.
+async fn settle(
+    handle: &Handle,
+    world: &World,
+    looked_at: &BTreeSet<Target>,
+) -> Result<BTreeMap<Target, Step>, BTreeSet<Target>> {
     handle.observe(world.tenant.0.clone());
     let (context, now) = (&handle.desk.context, handle.desk.context.kube.now().time);
     let wants_finalizer = |tenant: &_| assess(world, tenant, now).map(|it| it.wants_finalizer);
@@ -84,9 +126,12 @@ async fn settle(handle: &Handle, world: &World) -> BTreeMap<Target, Step> {
     let mut last = None;
     let earlier = handle.update(|tenant, status| {
         last = assess(world, tenant, now);
-        last.iter().for_each(|it| status.clone_from(&it.status));
+        last.iter().filter(|it| it.losses.is_subset(looked_at)).for_each(|it| status.clone_from(&it.status));
     });
-    let (earlier, Some(assessment)) = (earlier.await, last) else { return BTreeMap::new() };
+    let (earlier, Some(assessment)) = (earlier.await, last) else { return Ok(BTreeMap::new()) };
+    if !assessment.losses.is_subset(looked_at) {
+        return Err(&assessment.losses - looked_at);
+    }
     for notice in earlier.iter().flat_map(|it| notices::between(&it.status, &assessment.status)) {
         context.recorder.publish(tenant.subject(), notice);
     }
@@ -99,5 +144,5 @@ async fn settle(handle: &Handle, world: &World) -> BTreeMap<Target, Step> {
         let message = if removes { "Its storage is gone" } else { "Its storage is left as it is" };
         context.recorder.publish(tenant.subject(), Notice::normal("StorageTeardownComplete", "", message));
     }
-    assessment.steps
+    Ok(assessment.steps)
 }

@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use pawl_runtime::members::Link;
 
-use super::{evidence::Evidence, setup::Setup};
+use super::{
+    evidence::{Evidence, Target},
+    setup::Setup,
+};
 use crate::{Class, Tenant, crew::Same};
 
 #[derive(Clone, PartialEq)]
@@ -17,6 +20,24 @@ pub(super) struct World {
     pub(super) clusters: BTreeMap<Arc<str>, Cluster>,
     /// Whether a member that is not among them is known to be gone or not chosen.
     pub(super) knows_members: bool,
+}
+
+impl World {
+    pub(super) fn sight(&self, target: &Target) -> &Sight {
+        match target {
+            Target::Backend(_) => &self.secrets,
+            Target::Cluster(name) => self.clusters.get(name.as_str()).map_or(&Sight::Starting, |it| &it.classes),
+        }
+    }
+
+    /// Makes a stage's evidence unknown, which leaves the stage as it is.
+    pub(super) fn forget(&mut self, target: &Target) {
+        let sight = match target {
+            Target::Backend(_) => Some(&mut self.secrets),
+            Target::Cluster(name) => self.clusters.get_mut(name.as_str()).map(|it| &mut it.classes),
+        };
+        sight.into_iter().for_each(|it| *it = Sight::Starting);
+    }
 }
 
 #[derive(Clone, PartialEq)]

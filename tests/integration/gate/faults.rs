@@ -105,6 +105,38 @@ async fn an_operator_that_lists_late_keeps_what_the_other_has_counted() {
 }
 
 #[tokio::test]
+async fn an_operator_whose_watch_lacks_the_restart_waits_for_the_new_pods() {
+    let scene = Gated::new().await;
+    scene.set("db", "good").await;
+    let mut web = scene.labelled("Deployment", "web", 1);
+    (web["spec"]["strategy"], web["spec"]["template"]["spec"]) = (json!({"type": "Recreate"}), pod_using(&["db"]));
+    scene.deploy(web).await;
+    scene.set("db", pawl_sandbox::node::CRASH).await;
+    let held = scene.hold_pods("web").await;
+    let proxy = scene.sandbox.proxy(&scene.identity).await.unwrap();
+    proxy.stall(Some("/deployments"));
+    proxy.throttle("/pods", usize::MAX);
+    let lagging = behind(&scene, &proxy).await;
+    scene.set_gate(json!({})).await;
+    until("it has listed the owner", async || scene.requests().iter().any(|it| it.resource == "deployments")).await;
+    let current = scene.start().await;
+    until("the old pod is going", async || !scene.get(&held[0]).await["metadata"]["deletionTimestamp"].is_null()).await;
+    stop(current).await;
+
+    proxy.throttle("", 0);
+    logged(&lagging, "found the pods to replace").await;
+    scene.release_pods(&held).await;
+    until("the old pod is gone", async || !scene.exists(&held[0]).await).await;
+    scene.quiesce_gates().await;
+    assert_eq!(scene.status().await["phase"], "Running");
+
+    proxy.stall(None);
+    scene.set("db", "good").await;
+    scene.kubectl(&["delete", "pods", "--all", "--wait=false"], &Value::Null);
+    assert_eq!((scene.ends("Done").await, scene.patches("web")), ([1, 1, 0, 0], 1));
+}
+
+#[tokio::test]
 async fn a_lost_reply_for_a_workload_that_is_then_blocked_stalls_nothing() {
     let scene = Gated::new().await;
     scene.deploy(scene.labelled("Deployment", "web", 1)).await;

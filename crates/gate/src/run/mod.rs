@@ -26,17 +26,20 @@ use pawl_runtime::{
 use plan::{Orders, Plan};
 use scene::{Scene, Selected, UnitId};
 use tokio::{sync::mpsc, task::JoinSet};
+use unit::Reading;
 
 use crate::{gate, handle::Handle};
 
 /// Each look covers every workload, so news is taken in batches.
 const LOOK_PAUSE: Duration = Duration::from_millis(25);
 const STATUS_PAUSE: Duration = Duration::from_secs(1);
+const READ_RETRIES: u8 = 6;
 
 enum News {
     Pod(Change<Selected>),
     Owner(OwnerKind, Change<Owner>),
     Patched(UnitId, Result<Owner, Error>),
+    Read(UnitId, Option<Owner>),
     Evicting(UnitId, EvictionState),
 }
 
@@ -50,7 +53,7 @@ struct Run<'a> {
     trouble: Option<Error>,
     sink: mpsc::Sender<News>,
     watches: HashMap<OwnerKind, Task>,
-    patches: JoinSet<()>,
+    calls: JoinSet<()>,
     evictions: BTreeMap<UnitId, (Eviction, Task)>,
 }
 
@@ -76,9 +79,9 @@ async fn run_from(
     let (kube, gate) = (&handle.context.kube, &handle.gate);
     let (sink, mut inbox) = mpsc::channel(256);
     let namespaces = namespaces(handle).await;
-    let (scene, watches, patches, evictions) = Default::default();
+    let (scene, watches, calls, evictions) = Default::default();
     let plan = Plan::new(&gate.spec, gate.running(found), opened, timeout);
-    let mut run = Run { handle, namespaces, scene, plan, trouble: None, sink, watches, patches, evictions };
+    let mut run = Run { handle, namespaces, scene, plan, trouble: None, sink, watches, calls, evictions };
 
     // Most pods belong to Deployments, and these lists can use the time until the opening's second is over.
     [OwnerKind::ReplicaSet, OwnerKind::Workload(Kind::Deployment)].into_iter().for_each(|kind| run.watch(kind));
@@ -206,15 +209,20 @@ impl Run<'_> {
                     report::change(self.handle, &id, &unit.state, None);
                 }
             }
+            News::Read(id, owner) => {
+                owner.into_iter().for_each(|owner| self.scene.update(owner));
+                self.plan.units.get_mut(&id).into_iter().for_each(|unit| unit.reading = Reading::Over);
+            }
             News::Evicting(id, state) => {
                 self.plan.units.get_mut(&id).into_iter().for_each(|unit| unit.note_eviction(state.clone()))
             }
         }
     }
 
-    fn carry_out(&mut self, Orders { patches, evictions, .. }: Orders) {
-        while self.patches.try_join_next().is_some() {}
+    fn carry_out(&mut self, Orders { patches, reads, evictions, .. }: Orders) {
+        while self.calls.try_join_next().is_some() {}
         patches.into_iter().for_each(|(id, patch)| self.patch(id, patch));
+        reads.into_iter().for_each(|id| self.read(id));
         self.evictions.retain(|id, (running, _)| evictions.get(id) == Some(running));
         for (id, eviction) in evictions {
             let (kube, sink, unit) = (self.handle.context.kube.clone(), self.sink.clone(), id.clone());
@@ -224,10 +232,25 @@ impl Run<'_> {
         }
     }
 
+    /// By a list, so that no right to `get` is needed. If that keeps failing, the watch is all there is.
+    fn read(&mut self, id: UnitId) {
+        let Some(kind) = self.scene.owner(id.uid).map(|owner| owner.kind) else { return };
+        let (kube, sink) = (self.handle.context.kube.clone(), self.sink.clone());
+        self.calls.spawn(async move {
+            let query = Query::new(kind.resource(), &id.namespace).named(&id.name);
+            let (mut owner, mut backoff) = (None, Backoff::default());
+            let mut keep = |meta, json: &str| Owner::parse(kind, &meta, json).map(|it| owner = Some(it));
+            while kube.for_each(&query, &mut keep).await.is_err() && backoff.failures() < READ_RETRIES {
+                backoff.wait().await;
+            }
+            let _ = sink.send(News::Read(id, owner)).await;
+        });
+    }
+
     fn patch(&mut self, id: UnitId, patch: Patch) {
         let Some((kind, path)) = self.scene.owner(id.uid).map(|owner| (owner.kind, owner.path())) else { return };
         let (kube, sink) = (self.handle.context.kube.clone(), self.sink.clone());
-        self.patches.spawn(async move {
+        self.calls.spawn(async move {
             let reply = kube.patch(&path, &patch).await;
             let owner = reply.and_then(|reply| Ok(Owner::parse(kind, &Meta::of(&reply.json)?, &reply.json)?));
             let _ = sink.send(News::Patched(id, owner)).await;

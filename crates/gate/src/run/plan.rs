@@ -12,7 +12,7 @@ use pawl_runtime::{client::Patch, clock::Now, text::one_line};
 
 use super::{
     scene::{Group, Scene, Top, UnitId},
-    unit::{Action, State, Unit},
+    unit::{Action, Reading, State, Unit},
 };
 
 const MOST_LISTED: usize = 50;
@@ -31,6 +31,8 @@ pub(super) struct Plan<'a> {
 #[derive(Default)]
 pub(super) struct Orders {
     pub(super) patches: Vec<(UnitId, Patch)>,
+    /// The units whose owner is to be read afresh.
+    pub(super) reads: Vec<UnitId>,
     /// All that should be running.
     pub(super) evictions: BTreeMap<UnitId, Eviction>,
     /// The units whose state is another kind than before.
@@ -76,7 +78,17 @@ impl<'a> Plan<'a> {
         });
         let mut taken = 0;
         for (id, next) in moves {
+            let is_unmarked = || scene.owner(id.uid).is_some_and(|it| !self.restart(it, &[], false, now).is_marked());
+            let is_doubtful = next == Move::Done && is_unmarked();
             let Some(unit) = self.units.get_mut(&id) else { continue };
+            // If another instance has restarted it, the watch may still show it whole, as it was before that.
+            if unit.reading == Reading::UnderWay || (is_doubtful && !unit.patched && unit.reading != Reading::Over) {
+                if std::mem::replace(&mut unit.reading, Reading::UnderWay) == Reading::NotBegun {
+                    orders.reads.push(id);
+                }
+                taken += 1;
+                continue;
+            }
             let before = unit.state.clone();
             match (unit.advance(next, taken < self.spec.max_concurrent, self.timeout, now.instant), scene.owner(id.uid))
             {

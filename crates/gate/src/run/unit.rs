@@ -20,6 +20,14 @@ pub(super) enum Action {
     Evict(Box<str>, i32),
 }
 
+/// How far a fresh read of a unit's owner has come.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Reading {
+    NotBegun,
+    UnderWay,
+    Over,
+}
+
 #[derive(Debug)]
 pub(super) struct Unit {
     pub(super) state: State,
@@ -28,6 +36,7 @@ pub(super) struct Unit {
     pub(super) patched: bool,
     /// Whether an earlier process or run had started on it.
     pub(super) was_tried: bool,
+    pub(super) reading: Reading,
     is_patching: bool,
     retry: Option<(Instant, Error)>,
     backoff: Backoff,
@@ -48,6 +57,7 @@ impl Unit {
             started,
             patched: false,
             was_tried: false,
+            reading: Reading::NotBegun,
             is_patching: false,
             retry: None,
             backoff: Backoff::default(),
@@ -79,7 +89,8 @@ impl Unit {
 
     pub(super) fn wake(&self, timeout: Duration) -> Option<Instant> {
         let deadline = self.started.map(|started| started + timeout);
-        deadline.into_iter().chain(self.retry.as_ref().map(|(at, _)| *at)).min().filter(|_| !self.has_ended())
+        let first = deadline.into_iter().chain(self.retry.as_ref().map(|(at, _)| *at)).min();
+        first.filter(|_| !self.has_ended() && self.reading != Reading::UnderWay)
     }
 
     /// Takes the next move, and returns what to do for it. `has_place` says whether it may start.

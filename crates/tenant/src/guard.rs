@@ -1,6 +1,6 @@
 //! Keeps a finalizer on each class and member that a Tenant uses, and writes the classes' status.
 
-use std::{collections::HashSet, time::Duration};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use pawl_api::{
     class::TenantClassStatus,
@@ -8,10 +8,12 @@ use pawl_api::{
     tenant::{IN_USE_FINALIZER, STORAGE_FINALIZER, TENANT_FINALIZER},
 };
 use pawl_runtime::{
+    Error,
     backoff::Backoff,
-    client::Patch,
+    client::{Kube, Patch},
     members::Member,
     mirror::{self, Mirror},
+    resource::Query,
     status,
 };
 
@@ -20,11 +22,40 @@ use crate::{Class, Tenant, class, controllers::Common};
 /// Lets the watches bring the writes that were just made, and a burst of Tenants cost few.
 const BETWEEN_PASSES: Duration = Duration::from_millis(100);
 
+struct Write {
+    path: String,
+    patch: Patch,
+    /// What it takes the finalizer from.
+    releases: Option<Held>,
+}
+
+enum Held {
+    Class(Arc<Class>),
+    Member(String),
+}
+
+impl Held {
+    fn is_used_by(&self, tenant: &Tenant) -> bool {
+        match self {
+            Self::Class(class) => uses(tenant, class),
+            Self::Member(name) => tenant.status.cluster_storage.iter().any(|it| it.name == *name),
+        }
+    }
+}
+
 pub(crate) async fn run(mut common: Common, mut members: Option<Mirror<Member>>) {
     let mut backoff = Backoff::default();
     loop {
-        let mut has_failed = false;
-        for (path, patch) in plan(&common, members.as_ref()).iter().filter(|_| !common.context.dry_run) {
+        let mut writes = if common.context.dry_run { Vec::new() } else { plan(&common, members.as_ref()) };
+        let planned = writes.len();
+        if let Err(error) = keep_what_is_used(&common.context.kube, &mut writes).await {
+            if backoff.is_news(&error) {
+                tracing::warn!(%error, "cannot list the Tenants to see what they use; retrying");
+            }
+            writes.retain(|it| it.releases.is_none());
+        }
+        let mut has_failed = writes.len() < planned;
+        for Write { path, patch, .. } in &writes {
             let Err(error) = common.context.kube.patch(path, patch).await else { continue };
             if !error.is_not_found() && backoff.is_news(&error) {
                 tracing::warn!(path, %error, "cannot record that Tenants use it; retrying");
@@ -41,7 +72,25 @@ pub(crate) async fn run(mut common: Common, mut members: Option<Mirror<Member>>)
     }
 }
 
-fn plan(common: &Common, members: Option<&Mirror<Member>>) -> Vec<(String, Patch)> {
+/// Drops each release that a fresh list forbids. Another instance or shard may know a Tenant that the watch lacks.
+async fn keep_what_is_used(kube: &Kube, writes: &mut Vec<Write>) -> Result<(), Error> {
+    if writes.iter().all(|it| it.releases.is_none()) {
+        return Ok(());
+    }
+    let visit = |meta, json: &str| {
+        // The watch warns of one that cannot be read, and skips it too.
+        if let Ok(tenant) = Tenant::parse(meta, json) {
+            writes.retain(|write| !write.releases.as_ref().is_some_and(|it| it.is_used_by(&tenant)));
+        }
+        Ok(())
+    };
+    match kube.for_each(&Query::new(Tenant::RESOURCE, ""), visit).await {
+        Err(error) if !error.is_not_found() => Err(error),
+        _ => Ok(()),
+    }
+}
+
+fn plan(common: &Common, members: Option<&Mirror<Member>>) -> Vec<Write> {
     if !common.is_listed() {
         return Vec::new();
     }
@@ -55,16 +104,24 @@ fn plan(common: &Common, members: Option<&Mirror<Member>>) -> Vec<(String, Patch
         let status =
             TenantClassStatus { observed_generation: generation, tenants: users.try_into().unwrap_or(0), conditions };
         if let Some(patch) = class.finalizer_patch(&[IN_USE_FINALIZER], users > 0) {
-            writes.push((class.path(), patch));
+            writes.push(Write {
+                path: class.path(),
+                patch,
+                releases: (users == 0).then(|| Held::Class(class.clone())),
+            });
         } else if status != class.status {
-            writes.push((format!("{}/status", class.path()), status::replace(&class.meta.resource_version, &status)));
+            let patch = status::replace(&class.meta.resource_version, &status);
+            writes.push(Write { path: format!("{}/status", class.path()), patch, releases: None });
         }
     }
     let recorded: HashSet<&str> =
         tenants.iter().flat_map(|it| &it.status.cluster_storage).map(|it| &*it.name).collect();
     for member in members.map(Mirror::view).iter().flat_map(|view| view.iter()) {
-        let patch = member.finalizer_patch(&[IN_USE_FINALIZER], recorded.contains(&*member.meta.name));
-        writes.extend(patch.map(|patch| (member.path(), patch)));
+        let is_used = recorded.contains(&*member.meta.name);
+        if let Some(patch) = member.finalizer_patch(&[IN_USE_FINALIZER], is_used) {
+            let releases = (!is_used).then(|| Held::Member(member.meta.name.clone()));
+            writes.push(Write { path: member.path(), patch, releases });
+        }
     }
     writes
 }

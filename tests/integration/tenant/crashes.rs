@@ -84,6 +84,14 @@ async fn two_operators_and_a_third_writer_make_one_job_and_keep_every_field(prov
     assert_eq!(scene.runs(), [SET_UP, TORN_DOWN].concat());
 }
 
+/// Waits until an operator that doubts its watch has listed the StorageClasses, and has acted on that.
+async fn looks_twice(scene: &Hosted) {
+    let lists = || scene.requests().iter().filter(|it| it.verb == "list" && it.resource == "storageclasses").count();
+    let before = lists();
+    scene.annotate(&scene.tenant, "edit", Some("1")).await;
+    until("it has looked twice", async || lists() >= before + 2).await;
+}
+
 #[tokio::test]
 async fn an_operator_whose_watch_lags_takes_back_only_what_is_gone() {
     let scene = Hosted::new(Provisioner::Job).await;
@@ -96,10 +104,7 @@ async fn an_operator_whose_watch_lags_takes_back_only_what_is_gone() {
     scene.settled().await;
     stop(current).await;
 
-    let lists = || scene.requests().iter().filter(|it| it.verb == "list" && it.resource == "storageclasses").count();
-    let before = lists();
-    scene.annotate(&scene.tenant, "edit", Some("1")).await;
-    until("it has looked twice", async || lists() >= before + 2).await;
+    looks_twice(&scene).await;
     let tenant = scene.get(&scene.tenant).await;
     assert!(objects::condition(&tenant, "Ready").unwrap().0, "{}", tenant["status"]);
 
@@ -109,4 +114,65 @@ async fn an_operator_whose_watch_lags_takes_back_only_what_is_gone() {
     proxy.stall(None);
     scene.settled().await;
     assert_eq!(scene.runs(), [SET_UP[0], SET_UP[1], SET_UP[1]]);
+}
+
+#[tokio::test]
+async fn an_operator_whose_watch_lags_brings_back_no_evidence_and_no_failed_job() {
+    let scene = Hosted::new(Provisioner::Job).await;
+    let proxy = scene.sandbox.proxy(&scene.identity).await.unwrap();
+    let _lagging = scene.spawn_behind(&proxy, &scene.arguments(&[])).await;
+    scene.onboard().await;
+    proxy.stall(Some("/storageclasses"));
+    scene.script("createClusterStorage", Conduct::Fail);
+    let current = scene.start(&[]).await;
+    scene.delete(&format!("StorageClass/{}-fast", scene.name)).await;
+    scene.says("ProvisionFailed", "pawl tenant retry").await;
+    stop(current).await;
+
+    looks_twice(&scene).await;
+    assert_eq!(objects::condition(&scene.get(&scene.tenant).await, "Ready").unwrap().1, "ProvisionFailed");
+    proxy.stall(None);
+    scene.quiesce_tenants().await;
+    assert_eq!(scene.runs(), [SET_UP[0], SET_UP[1], SET_UP[1]]);
+}
+
+#[tokio::test]
+async fn an_operator_whose_watch_lacks_the_namespace_leaves_the_tenant_ready() {
+    let scene = Hosted::new(Provisioner::Aap).await;
+    scene.set_storage(Value::Null).await;
+    let proxy = scene.sandbox.proxy(&scene.identity).await.unwrap();
+    proxy.stall(Some("/api/v1/namespaces"));
+    let _lagging = scene.spawn_behind(&proxy, &scene.arguments(&["--enable-tenant-controller"])).await;
+    scene.create(&scene.name).await;
+    until("it has made the namespace", async || scene.exists(&format!("Namespace/{}", scene.name)).await).await;
+    let current = scene.start(&["--enable-tenant-controller"]).await;
+    scene.ready_reason(&scene.tenant, "NamespaceReady").await;
+    stop(current).await;
+
+    let tries = || proxy.writes().iter().filter(|it| it.ends_with("/namespaces")).count();
+    let before = tries();
+    until("it has tried again", async || tries() > before).await;
+    assert_eq!(scene.status().await["phase"], "Ready");
+}
+
+#[tokio::test]
+async fn an_operator_whose_watch_lacks_a_tenant_does_not_let_its_class_go() {
+    let scene = Hosted::new(Provisioner::Aap).await;
+    let proxy = scene.sandbox.proxy(&scene.identity).await.unwrap();
+    proxy.stall(Some("/tenants"));
+    let lagging = scene.spawn_behind(&proxy, &scene.arguments(&[])).await;
+    lagging.ready().await.unwrap();
+    let current = scene.start(&[]).await;
+    scene.onboard().await;
+    stop(current).await;
+
+    let lists = || scene.requests().iter().filter(|it| it.verb == "list" && it.resource == "tenants").count();
+    let before = lists();
+    scene.delete(CLASS).await;
+    until("it has looked twice", async || lists() >= before + 2 || !scene.exists(CLASS).await).await;
+    assert!(scene.exists(CLASS).await);
+    proxy.stall(None);
+    scene.delete(&scene.tenant).await;
+    scene.gone(CLASS).await;
+    assert_eq!(scene.runs(), [SET_UP, TORN_DOWN].concat());
 }

@@ -67,8 +67,11 @@ async fn tend(desk: Desk, mut scenes: watch::Receiver<Scene>) {
         }
         let (failure, now) =
             (taken.as_ref().and_then(|(_, failure)| failure.clone()), handle.desk.context.kube.now().time);
+        // What it has made or found made is there, and another instance may have seen that before this one's watch.
+        let is_behind = matches!(taken, Some((Step::CreateNamespace(_) | Step::CreateNetwork(_), None)));
         let earlier = handle.update(|tenant, status| {
-            if let Some(decision) = decide::decide(&scene, tenant) {
+            let stays_ready = is_behind && status.phase == Some(Phase::Ready) && !tenant.is_deleting();
+            if let Some(decision) = decide::decide(&scene, tenant).filter(|_| !stays_ready) {
                 *status = Decision { namespace: failure.clone().unwrap_or(decision.namespace), ..decision }
                     .status(&scene, tenant, now);
             }

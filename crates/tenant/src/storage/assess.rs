@@ -1,6 +1,6 @@
 //! A Tenant's storage status, and the step that each of its stages is due. No I/O.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use pawl_api::{
@@ -13,6 +13,7 @@ use pawl_runtime::text::one_line;
 
 use super::{
     evidence::{Evidence, SECRET, Target},
+    findings::{self, Doubts},
     judge::{self, Because, DEPROVISION_FAILED, DEPROVISIONING, PROVISION_FAILED, PROVISIONING, Step, Terms, Verdict},
     record::{self, remember},
     setup::Setup,
@@ -30,8 +31,8 @@ pub(super) struct Assessment {
     pub(super) status: TenantStatus,
     pub(super) steps: BTreeMap<Target, Step>,
     pub(super) wants_finalizer: bool,
-    /// The stages that were ready, and that the watched evidence does not bear out.
-    pub(super) losses: BTreeSet<Target>,
+    /// Where `status` differs from the stored one on a watch's word.
+    pub(super) doubts: Doubts,
 }
 
 pub(super) fn own_part(status: &TenantStatus) -> TenantStatus {
@@ -45,7 +46,7 @@ pub(super) fn assess(world: &World, tenant: &Tenant, now: Timestamp) -> Option<A
     let halt = |mut status: TenantStatus, why: (&str, &str), wants_finalizer| {
         let condition = |kind| tenant.status.conditions.next(kind, false, why, tenant.meta.generation, now);
         status.conditions = Conditions([BACKEND_READY, CLUSTER_READY].map(condition).into());
-        Some(Assessment { status, steps: BTreeMap::new(), wants_finalizer, losses: BTreeSet::new() })
+        Some(Assessment { status, steps: BTreeMap::new(), wants_finalizer, doubts: Doubts::new() })
     };
     let has_launched = Target::all(&status).any(|(_, it)| it.attempt.is_some());
     let failed = if tenant.is_deleting() { DEPROVISION_FAILED } else { PROVISION_FAILED };
@@ -79,8 +80,9 @@ pub(super) fn assess(world: &World, tenant: &Tenant, now: Timestamp) -> Option<A
     status.storage_classes.sort_by(|this, that| (&this.cluster, &this.tier).cmp(&(&that.cluster, &that.tier)));
     status.conditions = Conditions(vec![pass.condition(true, &status, now), pass.condition(false, &status, now)]);
     let wants_finalizer = !tenant.is_deleting() || Target::all(&status).next().is_some();
-    let losses = pass.losses(&status);
-    Some(Assessment { status, steps: pass.steps, wants_finalizer, losses })
+    let mut doubts = findings::doubts(&pass.before, &status);
+    doubts.retain(|target, _| matches!(world.sight(target), Sight::Clear(_)) && !pass.is_removing(target));
+    Some(Assessment { status, steps: pass.steps, wants_finalizer, doubts })
 }
 
 /// One look at all of a Tenant's stages.
@@ -101,12 +103,6 @@ impl Pass<'_> {
 
     fn is_removing(&self, target: &Target) -> bool {
         self.tenant.is_deleting() || self.cluster(target).is_some_and(Cluster::is_leaving)
-    }
-
-    fn losses(&self, status: &TenantStatus) -> BTreeSet<Target> {
-        let was_ready = |target: &Target| target.stage(&self.before).is_some_and(|it| it.ready);
-        let unready = Target::all(status).filter(|(_, it)| !it.ready && it.reason != NOT_WANTED);
-        unready.map(|(target, _)| target).filter(|it| was_ready(it) && !self.is_removing(it)).collect()
     }
 
     fn terms(&self, target: &Target, [for_backend, for_cluster]: [Action; 2]) -> Terms<'_> {
@@ -302,7 +298,7 @@ impl Pass<'_> {
             Sight::Blind(why) => {
                 return Some(Verdict::rest(DEPROVISION_FAILED, format!("Pawl cannot see its StorageClasses: {why}")));
             }
-            Sight::Starting => return None,
+            Sight::Starting | Sight::Behind => return None,
         };
         if !target.is_backend() {
             remember(&mut stage.class_names, evidence.own.iter().map(|it| &it.name));

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use pawl_runtime::{
     Error,
+    client::Kube,
     members::{Access, Reach},
     meta::Meta,
     resource::{Query, Resource},
@@ -54,25 +55,36 @@ impl Worker {
             .ok_or(Setback::Outdated)
     }
 
-    async fn evidence(&self, target: &Target) -> Result<Evidence, Setback> {
-        let (kube, query) = match target {
+    /// Where a stage's evidence is.
+    fn place(&self, target: &Target) -> Result<(Kube, Query), Setback> {
+        Ok(match target {
             Target::Backend(_) => {
                 (self.shared.handle.desk.context.kube.clone(), Query::new(Resource::SECRETS, &self.setup.namespace))
             }
             Target::Cluster(name) => (self.access(name)?.kube.clone(), Query::new(STORAGE_CLASSES, "")),
-        };
+        })
+    }
+
+    async fn evidence(&self, target: &Target) -> Result<Evidence, Setback> {
+        let (kube, query) = self.place(target)?;
+        let plural = query.resource.plural.clone();
+        self.list(&kube, query).await.map_err(cannot_list(&plural))
+    }
+
+    async fn list(&self, kube: &Kube, query: Query) -> Result<Evidence, Error> {
         let (prefix, tenant, mut all) = (self.setup.prefix.clone(), self.shared.handle.tenant(), Vec::new());
         let query = query.with_labels(format!("{prefix}/tenant in ({},{SHARED})", tenant.meta.name)).metadata();
         let listed = kube.for_each(&query, |meta, json| Labelled::shrink(meta, json).map(|it| all.push(Arc::new(it))));
-        listed.await.map_err(cannot_list(&query.resource.plural))?;
+        listed.await?;
         let (shared, own) = all.into_iter().partition(|it| it.label(&prefix, "tenant") == Some(SHARED));
         Ok(Evidence { prefix, own, shared })
     }
 
-    /// Whether the stage's evidence is not what a watch shows. If it cannot be listed, the watch is all there is.
-    pub(super) async fn contradicts(&self, watched: &Evidence) -> bool {
+    /// Whether the stage's evidence is what a watch shows. If Pawl may not list it, the watch is all there is.
+    pub(super) async fn confirms(&self, watched: &Evidence) -> bool {
         let _turn = self.setup.turns.checks.acquire().await;
-        self.evidence(&self.target).await.is_ok_and(|it| !it.agrees_with(watched))
+        let Ok((kube, query)) = self.place(&self.target) else { return false };
+        self.list(&kube, query).await.map_or_else(|error| error.is_refusal(), |it| it.agrees_with(watched))
     }
 
     /// Which of these the stage's evidence has.

@@ -6,6 +6,7 @@
 mod assess;
 mod checks;
 mod evidence;
+mod findings;
 mod judge;
 mod launch;
 mod notices;

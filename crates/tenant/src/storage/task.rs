@@ -1,9 +1,6 @@
 //! One Tenant's task: it keeps the status current, and runs each stage's step.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 use pawl_api::{class::DeletionPolicy, tenant::STORAGE_FINALIZER};
 use pawl_runtime::{
@@ -14,8 +11,9 @@ use pawl_runtime::{
 use tokio::sync::watch;
 
 use super::{
-    assess::assess,
+    assess::{Assessment, assess},
     evidence::Target,
+    findings::Doubts,
     judge::Step,
     notices,
     setup::Setup,
@@ -46,13 +44,13 @@ pub(super) async fn tend(desk: Desk, metrics: Metrics, mut worlds: watch::Receiv
     let mut backoff = Backoff::default();
     loop {
         let mut world = worlds.borrow_and_update().clone();
-        let (mut looked_at, mut is_behind) = (BTreeSet::new(), false);
+        let (mut looked_at, mut is_behind) = (Doubts::new(), false);
         let mut steps = loop {
             match Box::pin(settle(&shared.handle, &world, &looked_at)).await {
                 Ok(steps) => break steps,
-                Err(losses) => {
-                    is_behind |= Box::pin(forget_outdated(&shared, &mut world, &losses)).await;
-                    looked_at.extend(losses);
+                Err(doubts) => {
+                    is_behind |= Box::pin(forget_outdated(&shared, &mut world, &doubts)).await;
+                    looked_at.extend(doubts);
                 }
             }
         };
@@ -75,10 +73,10 @@ pub(super) async fn tend(desk: Desk, metrics: Metrics, mut worlds: watch::Receiv
     }
 }
 
-/// Drops what a watch shows of these stages, where a fresh list differs. Returns whether it has dropped any.
-async fn forget_outdated(shared: &Arc<Shared>, world: &mut World, targets: &BTreeSet<Target>) -> bool {
+/// Drops what a watch shows of these stages, unless a fresh list agrees. Returns whether it has dropped any.
+async fn forget_outdated(shared: &Arc<Shared>, world: &mut World, doubts: &Doubts) -> bool {
     let mut is_behind = false;
-    for target in targets {
+    for target in doubts.keys() {
         let (Some((_, setup)), Sight::Clear(watched)) = (&world.class, world.sight(target)) else { continue };
         let worker = Worker {
             shared: shared.clone(),
@@ -86,7 +84,7 @@ async fn forget_outdated(shared: &Arc<Shared>, world: &mut World, targets: &BTre
             target: target.clone(),
             dismissal: Latch::default(),
         };
-        if worker.contradicts(watched).await {
+        if !worker.confirms(watched).await {
             world.forget(target);
             is_behind = true;
         }
@@ -109,13 +107,9 @@ fn start(shared: &Arc<Shared>, setup: &Same<Setup>, target: &Target, step: &Step
 
 /// Writes the status and the finalizer, and returns the steps that follow from what is then stored.
 ///
-/// Another instance may have seen what this one's watch has yet to show. So if it would take `ready` from stages that
-/// have not been `looked_at` afresh, it leaves the status alone and returns those.
-async fn settle(
-    handle: &Handle,
-    world: &World,
-    looked_at: &BTreeSet<Target>,
-) -> Result<BTreeMap<Target, Step>, BTreeSet<Target>> {
+/// If that would change findings that have not been `looked_at` afresh since they were stored, it leaves the status
+/// alone and returns those. Evidence that is gone could otherwise be seen again, and its going rerun a job.
+async fn settle(handle: &Handle, world: &World, looked_at: &Doubts) -> Result<BTreeMap<Target, Step>, Doubts> {
     handle.observe(world.tenant.0.clone());
     let (context, now) = (&handle.desk.context, handle.desk.context.kube.now().time);
     let wants_finalizer = |tenant: &_| assess(world, tenant, now).map(|it| it.wants_finalizer);
@@ -124,13 +118,14 @@ async fn settle(
         handle.set_finalizer(true, |tenant| wants_finalizer(tenant) == Some(true)).await;
     }
     let mut last = None;
+    let is_sure = |it: &Assessment| it.doubts.iter().all(|(target, stored)| looked_at.get(target) == Some(stored));
     let earlier = handle.update(|tenant, status| {
         last = assess(world, tenant, now);
-        last.iter().filter(|it| it.losses.is_subset(looked_at)).for_each(|it| status.clone_from(&it.status));
+        last.iter().filter(|it| is_sure(it)).for_each(|it| status.clone_from(&it.status));
     });
     let (earlier, Some(assessment)) = (earlier.await, last) else { return Ok(BTreeMap::new()) };
-    if !assessment.losses.is_subset(looked_at) {
-        return Err(&assessment.losses - looked_at);
+    if !is_sure(&assessment) {
+        return Err(assessment.doubts);
     }
     for notice in earlier.iter().flat_map(|it| notices::between(&it.status, &assessment.status)) {
         context.recorder.publish(tenant.subject(), notice);

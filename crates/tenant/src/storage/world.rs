@@ -36,7 +36,7 @@ impl World {
             Target::Backend(_) => Some(&mut self.secrets),
             Target::Cluster(name) => self.clusters.get_mut(name.as_str()).map(|it| &mut it.classes),
         };
-        sight.into_iter().for_each(|it| *it = Sight::Starting);
+        sight.into_iter().for_each(|it| *it = Sight::Behind);
     }
 }
 
@@ -61,6 +61,8 @@ impl Cluster {
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Sight {
     Starting,
+    /// A fresh list has not borne out the watch.
+    Behind,
     /// With the reason.
     Blind(String),
     Clear(Evidence),

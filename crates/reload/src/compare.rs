@@ -110,12 +110,14 @@ impl Comparer<'_> {
 
     /// The entry to keep for one source, if any. What else it finds goes into `result`.
     fn entry(&self, id: &SourceId, interest: Interest, result: &mut Comparison, deleted: &mut usize) -> Option<Entry> {
-        if self.sources.listing(self.namespace(), id).is_some_and(|listing| !interest.admits(listing)) {
+        let (recorded, view) = (self.receipt.sources.get(&id.to_string()), self.sources.view(self.namespace(), id));
+        let is_kept_out = self.sources.listing(self.namespace(), id).is_some_and(|it| !interest.admits(it));
+        // The watch may be behind whoever recorded it, so an entry goes only after a read, if there can be one.
+        if is_kept_out && (recorded.is_none() || matches!(view, View::Unavailable)) {
             return None;
         }
-        let recorded = self.receipt.sources.get(&id.to_string());
         let carried = recorded.map(|entry| self.carry(entry));
-        let reading = match self.sources.view(self.namespace(), id) {
+        let reading = match view {
             View::Read(reading) => reading,
             View::Unread => {
                 result.unread.push(id.clone());

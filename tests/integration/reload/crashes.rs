@@ -66,6 +66,30 @@ async fn two_operators_restart_once_between_them() {
 }
 
 #[tokio::test]
+async fn an_operator_whose_watch_still_shows_a_source_ignored_leaves_it_in_the_receipt() {
+    let scene = Scene::new().await;
+    scene.pair("web").await;
+    scene.annotate("Secret/web", "reloader.stakater.com/ignore", Some("true")).await;
+    let proxy = scene.sandbox.proxy(&scene.identity).await.unwrap();
+    proxy.stall(Some("/secrets"));
+    let current = scene.operator(&[]).await;
+    let lagging =
+        scene.spawn_behind(&proxy, &["--namespaces", &scene.namespace, "--operator-namespace", &scene.home]).await;
+    lagging.ready().await.unwrap();
+    scene.quiesce(&current).await;
+
+    scene.annotate("Secret/web", "reloader.stakater.com/ignore", None).await;
+    until("it is adopted", async || scene.adopted("web").await["sources"]["secret/web"].is_object()).await;
+    scene.quiesce(&current).await;
+    assert_eq!(scene.patches("web"), 2, "the workload's adoption, and the source's");
+    scene.set("web", "2").await;
+    scene.runs_on("web", "web", "2").await;
+    proxy.stall(None);
+    scene.quiesce(&current).await;
+    assert_eq!(scene.rollouts("web").await, 1);
+}
+
+#[tokio::test]
 async fn an_operator_that_wakes_with_an_old_view_repeats_nothing() {
     let scene = Scene::new().await;
     scene.pair("web").await;

@@ -54,6 +54,10 @@ pub(super) fn own_part(status: &TenantStatus) -> TenantStatus {
     }
 }
 
+pub(super) fn ready(name: &str) -> Readiness {
+    Readiness::ready("NamespaceReady", format!("The namespace is {name}"))
+}
+
 fn rest(namespace: Readiness) -> Option<Decision> {
     Some(Decision { step: None, namespace })
 }
@@ -118,7 +122,7 @@ fn set_up(scene: &Scene, class: &Class, name: &str) -> Option<Decision> {
     if namespace.is_terminating {
         return rest(Readiness::not_ready("NamespaceTerminating", format!("The namespace {name} is being deleted")));
     }
-    let ready = Readiness::ready("NamespaceReady", format!("The namespace is {name}"));
+    let ready = ready(name);
     let dropped = namespace.class_labels.split(',').filter(|key| !key.is_empty() && !wanted.contains_key(*key));
     let mut changes: Map<String, Value> = dropped.map(|key| (key.into(), Value::Null)).collect();
     changes.extend(

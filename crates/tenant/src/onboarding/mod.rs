@@ -70,10 +70,12 @@ async fn tend(desk: Desk, mut scenes: watch::Receiver<Scene>) {
         // What it has made or found made is there, and another instance may have seen that before this one's watch.
         let is_behind = matches!(taken, Some((Step::CreateNamespace(_) | Step::CreateNetwork(_), None)));
         let earlier = handle.update(|tenant, status| {
-            let stays_ready = is_behind && status.phase == Some(Phase::Ready) && !tenant.is_deleting();
-            if let Some(decision) = decide::decide(&scene, tenant).filter(|_| !stays_ready) {
-                *status = Decision { namespace: failure.clone().unwrap_or(decision.namespace), ..decision }
-                    .status(&scene, tenant, now);
+            if let Some(decision) = decide::decide(&scene, tenant) {
+                let namespace = match is_behind && status.phase == Some(Phase::Ready) && !tenant.is_deleting() {
+                    true => decide::ready(&tenant.meta.name),
+                    false => failure.clone().unwrap_or(decision.namespace),
+                };
+                *status = Decision { namespace, ..decision }.status(&scene, tenant, now);
             }
         });
         if let (Some(earlier), tenant) = (earlier.await, handle.tenant())

@@ -84,7 +84,16 @@ impl Worker {
     pub(super) async fn confirms(&self, watched: &Evidence) -> bool {
         let _turn = self.setup.turns.checks.acquire().await;
         let Ok((kube, query)) = self.place(&self.target) else { return false };
-        self.list(&kube, query).await.map_or_else(|error| error.is_refusal(), |it| it.agrees_with(watched))
+        let error = match self.list(&kube, query).await {
+            Ok(listed) => return listed.agrees_with(watched),
+            Err(error) => error,
+        };
+        self.shared.metrics.failed_calls.inc();
+        if !error.is_passing() {
+            let (tenant, target) = (&self.shared.handle.tenant().meta.name, self.target.name());
+            tracing::warn!(tenant, target, %error, "cannot list a stage's evidence");
+        }
+        error.is_refusal()
     }
 
     /// Which of these the stage's evidence has.

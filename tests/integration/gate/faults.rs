@@ -101,7 +101,7 @@ async fn an_operator_that_lists_late_keeps_what_the_other_has_counted() {
     logged(&late, "found the pods to replace").await;
     scene.release_pods(&held).await;
     check_run(&scene, 1, "a late list").await;
-    assert!(scene.event(GATE, "Done").await.starts_with("2 of 2"));
+    assert_eq!(scene.event(GATE, "Done").await, "2 of 2 workloads restarted, 0 skipped, 0 failed");
 }
 
 #[tokio::test]

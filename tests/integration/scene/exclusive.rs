@@ -44,6 +44,9 @@ impl Exclusive {
             })
             .await;
         }
+        // Their Events outlive them here, and would pass for those of the next resource of the same name.
+        let events = objects::api(&scene.client, "default", "v1", "Event").unwrap();
+        events.delete_collection(&Default::default(), &Default::default()).await.unwrap();
         Self { scene, _turn: turn }
     }
 }

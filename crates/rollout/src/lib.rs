@@ -11,7 +11,7 @@ pub mod stamp;
 pub use kinds::{DeclaredKind, Kind, KindSpec, Method, PodOwner};
 pub use model::{
     BlockReason, Intermediate, Owner, Pod, PodHealth, PodIndex, ReplicaSet, Template, TemplateSet, Workload,
-    WorkloadId, reachable,
+    WorkloadId, WorkloadName, reachable,
 };
 pub use restart::{
     Action, Eviction, EvictionState, EvictionTarget, OwnerRestart, PatchBuilder, PodLookup, Progress, RestartMarker,

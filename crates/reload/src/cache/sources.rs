@@ -205,6 +205,9 @@ impl SourceIndex {
     ) -> Vec<SourceRef> {
         if !self.is_watched(scope, kind) {
             self.listed.push((scope.clone(), kind));
+            // A list is sorted, which leaves the nodes of a B-tree half empty. `collect` fills them.
+            let listed = self.namespaces.iter_mut().filter(|(namespace, _)| scope.is_empty() || *namespace == scope);
+            listed.for_each(|(_, slots)| *slots = std::mem::take(slots).into_iter().collect());
         }
         let is_gone = |slot: &Slot| {
             let read = slot.followed.as_ref().and_then(|followed| followed.reading.as_ref()?.content.as_ref());

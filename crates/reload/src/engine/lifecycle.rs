@@ -132,6 +132,6 @@ pub(super) fn in_scope<'a, T>(
     all: &'a BTreeMap<WorkloadId, T>,
     scope: &str,
 ) -> impl Iterator<Item = (&'a WorkloadId, &'a T)> {
-    let first = WorkloadId { namespace: scope.into(), kind: Kind::FIRST, name: "".into() };
+    let first = WorkloadId::new(scope, Kind::FIRST, "");
     all.range(first..).take_while(move |(id, _)| scope.is_empty() || *id.namespace == *scope)
 }

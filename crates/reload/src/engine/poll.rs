@@ -96,6 +96,7 @@ impl Engine {
         let uid = ShortHash::of(&state.consumer.workload.uid);
         let needed: Vec<String> = state.needed_copies().collect();
         (state.memory, state.consumer.owed) = (plan.next, plan.owed);
+        state.share_receipt();
         let has_let_go = needed.iter().any(|name| state.needed_copies().all(|it| it != *name));
 
         let (mut requeue_at, mut patch) = (plan.requeue_at, None);

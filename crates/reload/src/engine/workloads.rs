@@ -26,7 +26,11 @@ impl Engine {
         }
     }
 
-    fn upsert(&mut self, consumer: Consumer, origin: EventOrigin, now: Now) {
+    fn upsert(&mut self, mut consumer: Consumer, origin: EventOrigin, now: Now) {
+        if let Some((known, _)) = self.workloads.get_key_value(&consumer.workload.id) {
+            // Sharing the id that the indexes hold saves memory.
+            consumer.workload.id = known.clone();
+        }
         let (id, uid) = (consumer.workload.id.clone(), ShortHash::of(&consumer.workload.uid));
         // Other workloads are tracked even if they have not opted in, since a policy may select them at any time.
         let is_needless = !self.cache.settings.serves(&id.namespace)

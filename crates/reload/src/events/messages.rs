@@ -60,7 +60,7 @@ pub(crate) fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
 
 /// The reason, the component and the first sentence are Reloader's, because people's alerts match on them.
 pub(crate) fn reloaded(workload: &WorkloadId, restart: &Restart) -> Event {
-    let WorkloadId { namespace, kind, name } = workload;
+    let (namespace, kind, name) = (&workload.namespace, workload.kind, &workload.name);
     if let Some(reason) = [PINNING_SWITCHED, ROLLED_BACK].into_iter().find(|it| restart.reason.as_deref() == Some(it)) {
         return Event::normal(reason, &restart.stamp, restart.note.clone().unwrap_or_default());
     }

@@ -15,7 +15,7 @@ use crate::reloader::lint;
 impl Inspector<'_> {
     /// A workload that does not exist is an error for which [`Error::is_not_found`] holds.
     pub async fn explain(&mut self, kind: Kind, name: &str) -> Result<Finding, Error> {
-        let mut id = WorkloadId { namespace: self.namespace.clone(), kind, name: name.into() };
+        let mut id = WorkloadId::new(&self.namespace, kind, name);
         let reply = self.kube.get(&id.path()).await?;
         let (settings, mut details) = (self.cache.settings.clone(), Vec::new());
         let own = Consumer::parse(kind, &Meta::of(&reply.json)?, &reply.json, &settings)?;
@@ -62,9 +62,7 @@ impl Inspector<'_> {
         if !lints.is_empty() {
             finding.health = Health::Problem;
         }
-        // Name another restarter, unless a lint message already does.
-        let is_unsaid = |name: &&str| self.is_tracked(consumer) && !lints.iter().any(|it| it.message.contains(name));
-        let other = consumer.other_restarter.filter(is_unsaid);
+        let other = consumer.other_restarter.filter(|_| self.is_tracked(consumer));
         details.extend(other.map(|name| format!("Both Pawl and {name} restart it, so it rolls twice. Switch one off")));
         details.extend(lints.into_iter().map(|it| it.message));
         details.extend(settings.adopt_only.then(|| "Restarts are off: the operator runs with --adopt-only".into()));

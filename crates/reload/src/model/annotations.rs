@@ -46,8 +46,22 @@ struct KindRules {
     /// Whether an `auto` annotation says no. A policy does not override that.
     declines: bool,
     search: bool,
+    /// `None` if both are empty, as they are for most workloads.
+    lists: Option<Box<Lists>>,
+}
+
+/// The entries of the `reload` and `exclude` annotations.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Lists {
     named: Box<[Pattern]>,
     excluded: Box<[Box<str>]>,
+}
+
+impl Lists {
+    fn of(named: Vec<Pattern>, excluded: Vec<Box<str>>) -> Option<Box<Self>> {
+        (!named.is_empty() || !excluded.is_empty())
+            .then(|| Self { named: named.into(), excluded: excluded.into() }.into())
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -130,9 +144,19 @@ impl KindRules {
             auto: autos.into_iter().any(is_true) || (by_default && autos.iter().flatten().all(|it| it.is_empty())),
             declines: autos.into_iter().any(is_false),
             search: place.annotation(&keys.search) == Some("true"),
-            named: list(place.annotation(reload)).map(|entry| Pattern::parse(entry, &mut regexes)).collect(),
-            excluded: list(workload.annotation(exclude)).map(Box::from).collect(),
+            lists: Lists::of(
+                list(place.annotation(reload)).map(|entry| Pattern::parse(entry, &mut regexes)).collect(),
+                list(workload.annotation(exclude)).map(Box::from).collect(),
+            ),
         }
+    }
+
+    fn named(&self) -> &[Pattern] {
+        self.lists.as_ref().map_or(&[], |it| &it.named)
+    }
+
+    fn excluded(&self) -> &[Box<str>] {
+        self.lists.as_ref().map_or(&[], |it| &it.excluded)
     }
 }
 
@@ -153,8 +177,8 @@ impl Rules {
         };
         let all = self.0.iter_mut().zip([wave::EXTRA_CONFIG_MAPS, wave::EXTRA_SECRETS]);
         for (rules, key) in all.filter(|(rules, _)| !rules.is_off && !rules.declines) {
-            let named = std::mem::take(&mut rules.named).into_iter().chain(list(workload.annotation(key)).map(extra));
-            (rules.auto, rules.named) = (true, named.collect());
+            let named = rules.named().iter().cloned().chain(list(workload.annotation(key)).map(extra));
+            (rules.auto, rules.lists) = (true, Lists::of(named.collect(), rules.excluded().into()));
         }
         self
     }
@@ -163,9 +187,10 @@ impl Rules {
     pub(crate) fn or(&self, template: &Self) -> Self {
         Self(SourceKind::ALL.map(|kind| {
             let (own, other) = (self.of(kind), template.of(kind));
+            let chosen = if own.is_on_workload { own } else { other };
             KindRules {
-                excluded: [&*own.excluded, &*other.excluded].concat().into(),
-                ..if own.is_on_workload { own } else { other }.clone()
+                lists: Lists::of(chosen.named().into(), [own.excluded(), other.excluded()].concat()),
+                ..*chosen
             }
         }))
     }
@@ -180,24 +205,24 @@ impl Rules {
     }
 
     fn patterns(&self) -> impl Iterator<Item = &Pattern> {
-        self.0.iter().flat_map(|rules| &rules.named)
+        self.0.iter().flat_map(KindRules::named)
     }
 
     /// A hash of the entries of its `reload` annotations. Receipts store it, so its encoding must not change.
     pub(crate) fn naming(&self) -> ShortHash {
         let lists = SourceKind::ALL.map(|kind| {
-            let entries: Vec<String> = self.of(kind).named.iter().map(|it| json!(it.text()).to_string()).collect();
+            let entries: Vec<String> = self.of(kind).named().iter().map(|it| json!(it.text()).to_string()).collect();
             format!("[{}]", entries.join(", "))
         });
         ShortHash::of(&format!("[{}]", lists.join(", ")))
     }
 
     pub(crate) fn excludes(&self, id: &SourceId) -> bool {
-        self.of(id.kind).excluded.iter().any(|name| **name == *id.name)
+        self.of(id.kind).excluded().iter().any(|name| **name == *id.name)
     }
 
     pub(crate) fn opts_in(&self) -> bool {
-        self.0.iter().any(|rules| rules.auto || rules.search || !rules.named.is_empty())
+        self.0.iter().any(|rules| rules.auto || rules.search || !rules.named().is_empty())
     }
 
     /// Whether it says no to every kind of source.
@@ -210,7 +235,7 @@ impl Rules {
         let rules = self.of(id.kind);
         if rules.is_off || self.excludes(id) {
             None
-        } else if rules.named.iter().any(|pattern| pattern.matches(&id.name)) {
+        } else if rules.named().iter().any(|pattern| pattern.matches(&id.name)) {
             Some(Interest::Named)
         } else if referenced && (rules.auto || (governed && !rules.declines)) {
             Some(Interest::Referenced)

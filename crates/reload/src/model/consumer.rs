@@ -38,7 +38,7 @@ pub(crate) struct Consumer {
     /// A hash of its template's containers and volumes.
     pub(crate) pod_spec: ShortHash,
     /// The text of the receipt annotation.
-    pub(crate) receipt: Option<Box<str>>,
+    pub(crate) receipt: Option<Arc<str>>,
     /// Whether the receipt was copied from a Job that Pawl created, as a restore from a backup does.
     pub(crate) has_copied_receipt: bool,
     /// This version was written no earlier than this.
@@ -98,7 +98,7 @@ impl Consumer {
                 false => containers_hash(first_spec)?,
             },
             versions,
-            receipt: meta.annotation(RECEIPT).map(Box::from),
+            receipt: meta.annotation(RECEIPT).map(Arc::from),
             has_copied_receipt: kind.spec().restart == Method::RecreateJob
                 && job_manifest::is_copy_of_successor(meta, json),
             written: WriteTime { second: meta.written().map_or(0, |time| time.as_second()), version: meta.version() },

@@ -1,6 +1,6 @@
 //! The receipt is an annotation of the workload that records what Pawl has acted on. It is a stored format.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use pawl_core::WriteTime;
 use pawl_rollout::RestartMarker;
@@ -320,7 +320,7 @@ impl Receipt {
         serde_json::from_str(text).ok()
     }
 
-    pub(crate) fn text(&self) -> Box<str> {
+    pub(crate) fn text(&self) -> Arc<str> {
         serde_json::to_string(self).unwrap_or_default().into()
     }
 

@@ -166,7 +166,7 @@ mod tests {
             serde_json::from_str::<Value>(golden).unwrap(),
         );
         assert_eq!([json!(change.spec), json!(change.status)], [stored["spec"].clone(), stored["status"].clone()]);
-        let id = WorkloadId { namespace: "shop".into(), kind: Kind::DEPLOYMENT, name: "web".into() };
+        let id = WorkloadId::new("shop", Kind::DEPLOYMENT, "web");
         assert_eq!((member_hash(&id), change.id()), (change.status.stages[0].members.clone(), "3/9c1185a5".into()));
         assert_eq!(change.series().unwrap().manifest(&change.spec, "")["metadata"]["name"], change.subject.name);
     }

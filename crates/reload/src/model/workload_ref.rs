@@ -19,8 +19,7 @@ pub(crate) struct Reference {
 
 impl Reference {
     pub(crate) fn of(Consumer { workload, rules, .. }: &Consumer) -> Option<Self> {
-        let (namespace, name) = (workload.id.namespace.clone(), workload.template_from.as_deref()?.into());
-        let deployment = WorkloadId { namespace, kind: Kind::DEPLOYMENT, name };
+        let deployment = WorkloadId::new(&workload.id.namespace, Kind::DEPLOYMENT, workload.template_from.as_deref()?);
         Some(Self { deployment, rank: (workload.evicts, !rules.opts_in()) })
     }
 }

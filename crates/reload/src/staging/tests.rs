@@ -22,7 +22,7 @@ fn staging(spec: Value) -> Staging {
 
 /// A healthy workload that waits for its restart.
 fn target(name: &str, tier: &str) -> Target<'static> {
-    let id = Box::leak(Box::new(WorkloadId { namespace: "ns".into(), kind: Kind::DEPLOYMENT, name: name.into() }));
+    let id = Box::leak(Box::new(WorkloadId::new("ns", Kind::DEPLOYMENT, name)));
     let labels = Box::leak(Box::new(Labels::new(&[("tier".into(), tier.into())].into())));
     let (has_unproven, is_broken, waits_for_other, holds_up_other) = Default::default();
     let (hash, health, is_evidence, can_restart) = (member_hash(id), None, true, true);

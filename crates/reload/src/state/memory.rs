@@ -3,6 +3,7 @@
 //! It only avoids needless restarts, and restores a receipt that someone has removed. Pawl acts on every change
 //! exactly once without it, so nothing is lost when the process ends.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use pawl_core::{Event, Now, ShortHash, WriteTime};
@@ -30,7 +31,7 @@ pub(crate) enum InheritedRestart {
 #[derive(Clone, Default)]
 pub(crate) struct Memory {
     /// The latest receipt, even if the annotation has been reset. It is kept as text, which is far smaller.
-    pub(crate) receipt: Option<Box<str>>,
+    pub(crate) receipt: Option<Arc<str>>,
     /// The newly adopted sources, each with the Unix time of its last write, until they are compared with the pods.
     pub(crate) adopted: Vec<(SourceId, i64)>,
     pub(crate) pending: Option<Box<Pending>>,
@@ -101,7 +102,7 @@ impl Memory {
         &mut self,
         workload: &Workload,
         mark: RestartMarker,
-        receipt_before: Option<Box<str>>,
+        receipt_before: Option<Arc<str>>,
         cache: &Cache,
         now: Now,
     ) {

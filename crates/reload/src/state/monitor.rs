@@ -1,5 +1,6 @@
 //! Monitors the rollout of one restart until it is done.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use pawl_core::Now;
@@ -14,7 +15,7 @@ pub(crate) struct RolloutMonitor {
     pub(crate) mark: RestartMarker,
     pub(crate) eviction: EvictionState,
     /// The receipt from before the restart, to go back to if the restart is undone before it has replaced the pods.
-    pub(crate) receipt_before: Option<Box<str>>,
+    pub(crate) receipt_before: Option<Arc<str>>,
     /// The first generation of the workload that has the stamp. Older ones say nothing about the restart.
     generation: i64,
     deadline: Instant,

@@ -1,5 +1,7 @@
 //! Updates a workload's state with the result of Pawl's own patches.
 
+use std::sync::Arc;
+
 use pawl_core::{Error, EventOrigin, Now};
 
 use super::hot_reload::EnvPatchCount;
@@ -70,7 +72,7 @@ impl WorkloadState {
         self.memory.reports.push(report);
     }
 
-    fn apply_restart(&mut self, restart: Restart, receipt_before: Option<Box<str>>, cache: &Cache, now: Now) -> Report {
+    fn apply_restart(&mut self, restart: Restart, receipt_before: Option<Arc<str>>, cache: &Cache, now: Now) -> Report {
         if cache.dry_run {
             let cause = events::list(restart.cause.iter().chain(&restart.note));
             return Report::DryRun { action: "restart", cause };

@@ -58,7 +58,15 @@ impl WorkloadState {
         }
         let mut state = Self::with(consumer, memory, cache.sources.sequence());
         state.check_annotations();
+        state.share_receipt();
         state
+    }
+
+    /// Saves memory in the usual case, in which the latest receipt is the one in the annotation.
+    pub(crate) fn share_receipt(&mut self) {
+        if self.memory.receipt == self.consumer.receipt {
+            self.memory.receipt.clone_from(&self.consumer.receipt);
+        }
     }
 
     /// The state that a running operator has for a workload with this receipt, as far as the cluster shows it.

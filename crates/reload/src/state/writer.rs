@@ -1,5 +1,6 @@
 //! Tracks a workload's one patch in flight. It retries a failure, and backs off from an owner that undoes the patch.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use pawl_api::annotations::{RECEIPT, VERSIONS, labels::PIN};
@@ -21,7 +22,7 @@ const MAX_UNDOS: u8 = 3;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Write {
     /// The new receipt. `None` removes it.
-    pub(crate) receipt: Option<Box<str>>,
+    pub(crate) receipt: Option<Arc<str>>,
     pub(crate) restart: Option<RestartRequest>,
     /// The change to the hot reload variable. It always comes with a stamp.
     pub(crate) env_patch: Option<EnvPatch>,

@@ -16,4 +16,4 @@ pub(crate) use owner::RestartState;
 pub use pods::{Intermediate, Pod, PodIndex, ReplicaSet, reachable};
 pub(crate) use template::TemplateMaps;
 pub use template::{Template, TemplateSet};
-pub use workload::{Workload, WorkloadId};
+pub use workload::{Workload, WorkloadId, WorkloadName};

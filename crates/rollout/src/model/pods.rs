@@ -146,7 +146,8 @@ impl Intermediate {
 /// Objects of one kind, by owner.
 #[derive(Clone)]
 struct Children<T> {
-    by_owner: BTreeMap<(ShortHash, ShortHash), T>,
+    /// The values are boxed, because a third of the room in a B-tree is unused.
+    by_owner: BTreeMap<(ShortHash, ShortHash), Box<T>>,
     owners: HashMap<ShortHash, ShortHash>,
     ownership: fn(&T) -> Ownership,
     /// The scopes whose last list is complete.
@@ -163,14 +164,14 @@ impl<T> Children<T> {
     }
 
     fn get(&self, uid: ShortHash) -> Option<&T> {
-        self.by_owner.get(&(*self.owners.get(&uid)?, uid))
+        self.by_owner.get(&(*self.owners.get(&uid)?, uid)).map(Box::as_ref)
     }
 
     fn of(&self, owner: ShortHash) -> impl Iterator<Item = &T> {
         self.by_owner
             .range((owner, ShortHash::default())..)
             .take_while(move |((it, _), _)| *it == owner)
-            .map(|(_, it)| it)
+            .map(|(_, it)| it.as_ref())
     }
 
     fn remove(&mut self, uid: ShortHash) -> Option<ShortHash> {
@@ -190,7 +191,7 @@ impl<T> Children<T> {
                 let former = self.remove(uid).filter(|former| Some(*former) != owner);
                 if let Some(owner) = owner {
                     self.owners.insert(uid, owner);
-                    self.by_owner.insert((owner, uid), child);
+                    self.by_owner.insert((owner, uid), child.into());
                 }
                 former.into_iter().chain(owner).collect()
             }
@@ -205,8 +206,12 @@ impl<T> Children<T> {
 
     fn remove_absent(&mut self, scope: &str, present: &HashSet<ShortHash>) -> Vec<ShortHash> {
         let namespace = (!scope.is_empty()).then(|| ShortHash::of(scope));
-        let in_scope =
-            self.by_owner.values().map(self.ownership).filter(|it| namespace.is_none_or(|ns| ns == it.namespace));
+        let in_scope = self
+            .by_owner
+            .values()
+            .map(Box::as_ref)
+            .map(self.ownership)
+            .filter(|it| namespace.is_none_or(|ns| ns == it.namespace));
         let gone: Vec<ShortHash> = in_scope.map(|it| it.uid).filter(|uid| !present.contains(uid)).collect();
         gone.into_iter().filter_map(|uid| self.remove(uid)).collect()
     }

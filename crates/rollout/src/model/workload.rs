@@ -1,6 +1,6 @@
 //! Reads an object of any kind that has a pod template.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, ops::Deref, sync::Arc};
 
 use pawl_api::annotations::{RESTART_STRATEGY, STAMP, reloader};
 use pawl_api::selector::Selector;
@@ -15,16 +15,33 @@ use super::template::{Template, TemplateMaps, json_at};
 use crate::kinds::{Kind, Method, Replicas, Tracking};
 use crate::stamp;
 
-/// Names a workload. Ids sort by namespace first.
+/// Names a workload. Ids sort by namespace first. Clones share their fields, because many indexes hold each id.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct WorkloadId(Arc<WorkloadName>);
+
+/// The fields of a [`WorkloadId`].
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[allow(missing_docs, reason = "the fields are Kubernetes' own")]
-pub struct WorkloadId {
+pub struct WorkloadName {
     pub namespace: Arc<str>,
     pub kind: Kind,
     pub name: Arc<str>,
 }
 
+impl Deref for WorkloadId {
+    type Target = WorkloadName;
+
+    fn deref(&self) -> &WorkloadName {
+        &self.0
+    }
+}
+
 impl WorkloadId {
+    /// The workload of this kind and name in `namespace`.
+    pub fn new(namespace: &str, kind: Kind, name: &str) -> Self {
+        Self(WorkloadName { namespace: namespace.into(), kind, name: name.into() }.into())
+    }
+
     /// Its path in the API.
     pub fn path(&self) -> String {
         self.kind.resource().object(&self.namespace, &self.name)
@@ -32,7 +49,7 @@ impl WorkloadId {
 
     /// The command that restarts it by hand.
     pub fn restart_command(&self) -> String {
-        let Self { namespace, kind, name } = self;
+        let WorkloadName { namespace, kind, name } = &**self;
         match kind.spec().kubectl_plugin {
             _ if kind.is_declared() => format!("kubectl delete pod -n {namespace} for each pod of {name} in turn"),
             Some(plugin) => format!("kubectl {plugin} restart {name} -n {namespace}"),
@@ -205,7 +222,7 @@ impl Workload {
         };
         let is_late = |it: &Condition| it.r#type == "Progressing" && it.reason == "ProgressDeadlineExceeded";
         let workload = Self {
-            id: WorkloadId { namespace: meta.namespace.as_str().into(), kind, name: meta.name.as_str().into() },
+            id: WorkloadId::new(&meta.namespace, kind, &meta.name),
             uid: meta.uid.as_str().into(),
             version: meta.resource_version.as_str().into(),
             generation: meta.generation,
@@ -380,7 +397,7 @@ impl Workload {
 
     /// Names it in an Event.
     pub fn subject(&self) -> ObjectRef {
-        let WorkloadId { namespace, kind, name } = &self.id;
+        let WorkloadName { namespace, kind, name } = &*self.id;
         let (namespace, name) = (namespace.to_string(), name.to_string());
         ObjectRef { resource: kind.resource(), namespace, name, uid: self.uid.to_string() }
     }

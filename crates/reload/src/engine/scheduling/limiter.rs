@@ -132,7 +132,7 @@ mod tests {
 
     #[test]
     fn a_workload_that_restarts_again_and_again_loses_its_slot_at_the_first_deadline() {
-        let id = |name: &str| WorkloadId { namespace: "ns".into(), kind: Kind::DEPLOYMENT, name: name.into() };
+        let id = |name: &str| WorkloadId::new("ns", Kind::DEPLOYMENT, name);
         let (mut limiter, start) = (RolloutLimiter::new(1), Instant::now());
         let at = |minutes: u64| start + Duration::from_secs(60 * minutes);
         limiter.hold(&id("broken"), Some((None, at(10))), at(0));
@@ -152,7 +152,7 @@ mod tests {
         let change = |name: &str| format!("secret/{name:.1}").parse().ok();
         let waiting = [("a", "x1"), ("a", "x2"), ("a", "x3"), ("a", "y1"), ("b", "z1"), ("b", "z2")];
         for (second, (namespace, name)) in (0..).zip(waiting) {
-            let id = WorkloadId { namespace: namespace.into(), kind: Kind::DEPLOYMENT, name: name.into() };
+            let id = WorkloadId::new(namespace, Kind::DEPLOYMENT, name);
             limiter.set_waiting(&id, Some((change(name), now + Duration::from_secs(second))));
         }
         while let Some(id) = limiter.next() {

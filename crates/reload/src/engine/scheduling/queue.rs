@@ -229,11 +229,7 @@ mod tests {
     fn a_namespace_whose_writes_hang_holds_up_only_itself() {
         let mut queue = WorkQueue::new(&Settings::default());
         for (namespace, name) in (0..100).map(|name| ("slow", name)).chain([("other", 100)]) {
-            queue.add(&WorkloadId {
-                namespace: namespace.into(),
-                kind: Kind::DEPLOYMENT,
-                name: name.to_string().into(),
-            });
+            queue.add(&WorkloadId::new(namespace, Kind::DEPLOYMENT, &name.to_string()));
         }
         let mut started = Vec::new();
         while let Some(id) = queue.next() {

@@ -7,8 +7,10 @@ pub enum Error {
     #[error("{message} at line {line}, column {column}")]
     #[allow(missing_docs, reason = "the message shows them")]
     Invalid { message: String, line: usize, column: usize },
-    /// The expression has no value for this object but may have one for another, for example because a field is
-    /// missing.
+    /// The object lacks a field or an element that the expression reads.
+    #[error("{0}")]
+    Missing(String),
+    /// The expression has no value for this object for any other reason, such as its cost.
     #[error("{0}")]
     NoValue(String),
 }

@@ -74,7 +74,7 @@ impl Condition {
                 // `||` and `&&` can swallow the meter's error.
                 _ if meter.is_exhausted() => Err(Error::NoValue("the expression is too costly for this object".into())),
                 Ok(Value::Bool(holds)) => Ok(holds),
-                Ok(Value::Null) => Err(Error::NoValue("the result is null".into())),
+                Ok(Value::Null) => Err(Error::Missing("the result is null".into())),
                 Ok(other) => {
                     Err(Error::at(source, *root, format!("the result is a {} and not true or false", other.type_of())))
                 }
@@ -82,11 +82,18 @@ impl Condition {
                     let index = source.split(&**name).next().map_or(0, |before| before.chars().count());
                     Err(Error::at(source, index, format!("there is no function {name:?}")))
                 }
-                Err(error) => Err(Error::NoValue(error.to_string().chars().take(200).collect())),
+                Err(error @ (ExecutionError::NoSuchKey(_) | ExecutionError::IndexOutOfBounds(_))) => {
+                    Err(Error::Missing(shorten(&error)))
+                }
+                Err(error) => Err(Error::NoValue(shorten(&error))),
             }
         };
         isolated(evaluate).unwrap_or_else(|| Err(Error::NoValue("the interpreter failed on this expression".into())))
     }
+}
+
+fn shorten(error: &ExecutionError) -> String {
+    error.to_string().chars().take(200).collect()
 }
 
 /// Runs `work` on a thread with room for the interpreter's recursion. `None` if it panics.

@@ -20,8 +20,8 @@ const BUDGET: usize = 8 << 20;
 /// Limits the work that is not charged by size, such as copying a list that a loop builds. It is CPU time, so that a
 /// busy machine cannot fail an expression.
 const DEADLINE: Duration = Duration::from_secs(1);
-/// Reading the CPU time is a system call, so a short evaluation does without it.
-const MIN_CHARGES_FOR_DEADLINE: usize = 1000;
+/// Reading the CPU time is a system call, so it is done only once in this many charges.
+const CHARGES_PER_CHECK: usize = 64;
 /// An expression cannot call these functions itself, because an identifier cannot contain `@`.
 const READ: &str = "@read";
 const ITERATE: &str = "@iterate";
@@ -86,8 +86,8 @@ impl Meter {
     }
 
     fn charge(&self, cost: usize, value: Value) -> Result<Value, ExecutionError> {
-        let is_long = self.charges.fetch_add(1, Ordering::Relaxed) > MIN_CHARGES_FOR_DEADLINE;
-        let cost = if is_long && cpu_time() > self.deadline { BUDGET } else { cost };
+        let is_check_due = (self.charges.fetch_add(1, Ordering::Relaxed) + 1).is_multiple_of(CHARGES_PER_CHECK);
+        let cost = if is_check_due && cpu_time() > self.deadline { BUDGET + 1 } else { cost };
         if !self.is_exhausted() {
             self.spent.fetch_add(cost, Ordering::Relaxed);
         }
@@ -113,4 +113,18 @@ pub(crate) fn install(context: &mut Context<'_, '_>, text_length: usize) -> Arc<
     let _ = context
         .add_function(MATCHES, move |text: Arc<String>, pattern: Arc<String>| matches(&patterns, &text, &pattern));
     meter
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn free_work_is_cut_off_only_after_the_deadline() {
+        let first_refusal = |deadline| {
+            let meter = Meter { spent: 0.into(), charges: 0.into(), deadline };
+            (1..1000).find(|_| meter.charge(0, Value::Null).is_err())
+        };
+        assert_eq!([first_refusal(Duration::MAX), first_refusal(Duration::ZERO)], [None, Some(CHARGES_PER_CHECK)]);
+    }
 }

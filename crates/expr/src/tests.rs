@@ -38,14 +38,10 @@ fn evaluates_common_expressions() {
 
 #[test]
 fn a_missing_field_has_no_value_yet() {
-    for source in [
-        "self.status.sync.status == 'Synced'",
-        "self.status.none",
-        "self.status.conditions[7].type == 'x'",
-        "'a'.matches('(a{900}){900}')",
-    ] {
-        assert!(matches!(run(source), Err(Error::NoValue(_))), "{source}: {:?}", run(source));
+    for source in ["self.status.sync.status == 'Synced'", "self.status.none", "self.status.conditions[7].type == 'x'"] {
+        assert!(matches!(run(source), Err(Error::Missing(_))), "{source}: {:?}", run(source));
     }
+    assert!(matches!(run("'a'.matches('(a{900}){900}')"), Err(Error::NoValue(_))));
 }
 
 #[test]

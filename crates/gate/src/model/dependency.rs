@@ -133,17 +133,11 @@ impl Dependency {
             Err(error @ pawl_expr::Error::Invalid { .. }) => {
                 Verdict::Invalid(format!("when: {}", one_line(&error.to_string(), 300)))
             }
-            Err(pawl_expr::Error::NoValue(why)) => {
-                let reason = format!("`when` cannot be evaluated: {why}");
-                if is_missing_field(&why) { not_yet(reason) } else { unknown(reason) }
-            }
+            Err(pawl_expr::Error::Missing(why)) => not_yet(format!("`when` cannot be evaluated: {why}")),
+            // Such a failure says nothing of the object.
+            Err(pawl_expr::Error::NoValue(why)) => unknown(format!("`when` cannot be evaluated: {why}")),
         }
     }
-}
-
-/// Whether an expression has no value because the object lacks a field. Any other failure says nothing of the object.
-fn is_missing_field(why: &str) -> bool {
-    ["No such key", "Index out of bounds", "the result is null"].iter().any(|start| why.starts_with(start))
 }
 
 /// Whether a gate's status is from before its latest spec or retry. It may then tell of an earlier run.

@@ -53,7 +53,7 @@ pub struct OperatorInfo {
     /// `None` if the user may not read them.
     entries: Option<Entries>,
     /// The shard of the namespace in scope, if it is known.
-    shard: Option<Shard>,
+    pub shard: Option<Shard>,
     pub settings: Settings,
     pub key: Option<Key>,
 }

@@ -10,6 +10,7 @@ use tokio::sync::Semaphore;
 use super::config_maps::{HEAD, LedgerParts, Owner, ParsedLedger, StoreError, heads};
 use super::format::Head;
 use super::layout::WritePlan;
+use super::reader::read_parts;
 use super::state::Ledger;
 use crate::metrics::Metrics;
 
@@ -46,20 +47,15 @@ impl LedgerApi {
         heads(&self.namespace)
     }
 
-    /// Reads a ledger's ConfigMaps in one list, which is at least as new as its head was when the call began.
     async fn read(&self, owner: &Owner) -> Result<LedgerParts, Error> {
-        let (kube, query, _permit) = (&self.context.kube, owner.parts(&self.namespace), self.permits.acquire().await);
+        let (kube, _permit) = (&self.context.kube, self.permits.acquire().await);
         let mut head_version = None;
         let note = |meta: Meta, _: &str| {
             head_version = Some(meta.resource_version);
             Ok(())
         };
-        kube.for_each(&query.clone().metadata().named(&owner.name(None)), note).await?;
-        let (mut list, mut parts) =
-            (kube.list_cached(&query, head_version.as_deref().unwrap_or("0")), LedgerParts::default());
-        while let Some(json) = list.next().await? {
-            parts.add(owner, Meta::of(&json)?, &json)?;
-        }
+        kube.for_each(&owner.parts(&self.namespace).metadata().named(&owner.name(None)), note).await?;
+        let parts = read_parts(kube, &self.namespace, owner, head_version.as_deref().unwrap_or("0")).await?;
         // The cache may still show a ledger that was deleted.
         if head_version.is_none() && parts.has_head() { Err(Error::Conflict) } else { Ok(parts) }
     }

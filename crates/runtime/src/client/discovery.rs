@@ -31,6 +31,20 @@ pub async fn find(kube: &ApiClient, api_version: &str, kind: &str) -> Result<Dis
     served.ok_or_else(|| Error::Refused { code: 404, message: format!("{place} has no kind {kind}") })
 }
 
+/// The first of `api_versions` in which a kind is served.
+pub async fn first_served<'a>(
+    kube: &ApiClient,
+    api_versions: &[&'a str],
+    kind: &str,
+) -> Result<Option<&'a str>, Error> {
+    for api_version in api_versions {
+        if pawl_core::if_found(find(kube, api_version, kind).await)?.is_some() {
+            return Ok(Some(api_version));
+        }
+    }
+    Ok(None)
+}
+
 /// Looks for a kind in every version of its group. `None` means that the API server confirms that it is absent.
 pub async fn find_anywhere(kube: &ApiClient, api_version: &str, kind: &str) -> Result<Option<DiscoveredKind>, Error> {
     for version in versions(kube, api_version).await? {

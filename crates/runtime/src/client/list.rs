@@ -25,13 +25,9 @@ impl ApiClient {
     pub async fn for_each(
         &self,
         query: &Query,
-        mut visit: impl FnMut(Meta, &str) -> serde_json::Result<()>,
+        visit: impl FnMut(Meta, &str) -> serde_json::Result<()>,
     ) -> Result<(), Error> {
-        let mut list = self.list(query);
-        while let Some(json) = list.next().await? {
-            visit(Meta::of(&json)?, &json)?;
-        }
-        Ok(())
+        self.list(query).for_each(visit).await
     }
 }
 
@@ -48,6 +44,14 @@ pub struct List<'a> {
 }
 
 impl List<'_> {
+    /// Calls `visit` for each object.
+    pub async fn for_each(mut self, mut visit: impl FnMut(Meta, &str) -> serde_json::Result<()>) -> Result<(), Error> {
+        while let Some(json) = self.next().await? {
+            visit(Meta::of(&json)?, &json)?;
+        }
+        Ok(())
+    }
+
     /// The next object's JSON, or `None` once the list is complete.
     pub async fn next(&mut self) -> Result<Option<String>, Error> {
         #[derive(Deserialize)]

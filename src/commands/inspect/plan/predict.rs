@@ -34,7 +34,7 @@ pub async fn predict(session: &Session, edits: Edits, report: &Report) -> Result
     }
     let (mut sources, mut findings, mut left_behind) = (Vec::new(), Vec::new(), Vec::new());
     let mut is_partial = !report.problems.is_empty() || report.has_passed_over(|it| it != Reason::NotManifest);
-    let (created, mut of_operator) = (&edits.namespaces, BTreeSet::new());
+    let (created, mut of_operator, mut shards) = (&edits.namespaces, BTreeSet::new(), Vec::new());
     for (namespace, edits) in &by_namespace {
         let found = session.kube.get(&Resource::NAMESPACES.object("", namespace)).await;
         if let Some(error) = found.err().filter(|it| it.is_not_found() && !created.contains(namespace)) {
@@ -44,7 +44,8 @@ pub async fn predict(session: &Session, edits: Edits, report: &Report) -> Result
         let operator = session.operator_in(&operator, namespace).await?;
         let mut inspector = session.inspector(&operator, namespace).await?;
         let prediction = inspector.predict(edits).await?;
-        if !prediction.workloads.is_empty() {
+        if !prediction.workloads.is_empty() && !shards.contains(&operator.shard) {
+            shards.push(operator.shard.clone());
             of_operator.extend(session.not_running(&operator, "reload").await?);
             of_operator.extend(operator.restarts_off(&session.args.query.operator_namespace));
         }

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use pawl_api::finding::Health;
-use pawl_api::pinning::{API_VERSIONS, POLICY_NAME};
-use pawl_core::if_found;
+use pawl_api::pinning::{API_VERSIONS, KINDS, POLICY_NAME};
+use pawl_core::Resource;
 use pawl_runtime::client::discovery;
 
 use super::check::Check;
@@ -11,16 +11,11 @@ use crate::cli::{lookup, settings::Entries};
 use crate::commands::inspect::Session;
 
 const NAME: &str = "Pinning";
-const KINDS: [&str; 2] = ["MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding"];
 
 pub async fn check(session: &Session, entries: &Entries) -> Result<Check> {
     let is_on = entries.values().filter_map(|it| it.reload.as_ref()).any(|it| it.pinning);
-    for kind in KINDS {
-        let mut served = None;
-        for api_version in API_VERSIONS {
-            served = served.or(if_found(discovery::find(&session.kube, api_version, kind).await)?);
-        }
-        let Some(served) = served else {
+    for (kind, plural) in KINDS {
+        let Some(api_version) = discovery::first_served(&session.kube, &API_VERSIONS, kind).await? else {
             let health = if is_on { Health::Problem } else { Health::Ok };
             let check = Check::new(NAME, health, "Unavailable", format!("The cluster serves no {kind}"));
             return Ok(check.then("Pinning needs Kubernetes 1.36, or 1.34 with that feature switched on"));
@@ -29,8 +24,8 @@ pub async fn check(session: &Session, entries: &Entries) -> Result<Check> {
             return Ok(Check::new(NAME, Health::Ok, "Off", "The cluster supports it")
                 .then("To use it, set the chart's value pinning"));
         }
-        let found = lookup::metadata(&session.kube, &served.resource, "", POLICY_NAME).await;
-        match session.unless_refused(&served.resource.plural, found)? {
+        let found = lookup::metadata(&session.kube, &Resource::new(api_version, kind, plural), "", POLICY_NAME).await;
+        match session.unless_refused(plural, found)? {
             None => return Ok(Check::unknown(NAME, format!("It is on, and its {kind} cannot be read"))),
             Some(None) => {
                 let check = Check::new(NAME, Health::Problem, "Missing", format!("There is no {kind} {POLICY_NAME}"));

@@ -2,17 +2,13 @@
 
 use std::time::Duration;
 
-use pawl_api::pinning::{API_VERSIONS, POLICY_NAME};
-use pawl_core::{Backoff, Error, Query, Resource, WatchEvent, if_found};
+use pawl_api::pinning::{API_VERSIONS, KINDS, POLICY_NAME};
+use pawl_core::{Backoff, Query, Resource, WatchEvent};
 use pawl_runtime::{ApiClient, client::discovery, task::back_off, watch};
 use tokio::sync::mpsc;
 
 use crate::{cache::Availability, engine::Input};
 
-const KINDS: [(&str, &str); 2] = [
-    ("MutatingAdmissionPolicy", "mutatingadmissionpolicies"),
-    ("MutatingAdmissionPolicyBinding", "mutatingadmissionpolicybindings"),
-];
 /// A built-in API appears only with an upgrade of the cluster, and nothing can be watched for that.
 const DISCOVERY_INTERVAL: Duration = Duration::from_secs(600);
 /// An API server loads a new policy about a second after it is created. Pods from before then are not pinned.
@@ -24,7 +20,7 @@ const NO_API: &str = "the cluster serves no MutatingAdmissionPolicy. That takes 
 pub(crate) async fn watch_availability(kube: ApiClient, sink: mpsc::Sender<Input>) {
     let mut backoff = Backoff::default();
     loop {
-        match served_version(&kube).await {
+        match discovery::first_served(&kube, &API_VERSIONS, KINDS[0].0).await {
             Ok(Some(api_version)) => watch_objects(&kube, api_version, &sink).await,
             Ok(None) => {
                 let _ = sink.send(Input::Pinning(Availability::Unavailable(NO_API.into()))).await;
@@ -34,15 +30,6 @@ pub(crate) async fn watch_availability(kube: ApiClient, sink: mpsc::Sender<Input
         }
         back_off(&mut backoff).await;
     }
-}
-
-async fn served_version(kube: &ApiClient) -> Result<Option<&'static str>, Error> {
-    for api_version in API_VERSIONS {
-        if if_found(discovery::find(kube, api_version, KINDS[0].0).await)?.is_some() {
-            return Ok(Some(api_version));
-        }
-    }
-    Ok(None)
 }
 
 /// Watches the policy and its binding, until their API version is no longer served.

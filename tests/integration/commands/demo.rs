@@ -74,7 +74,7 @@ fn is_running(pid: Pid) -> bool {
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn keep_leaves_the_cluster_up_until_ctrl_c() {
+async fn slow_keep_leaves_the_cluster_up_until_ctrl_c() {
     let mut demo = Demo::start(&["--keep"]).await;
     let kubeconfig = within(Duration::from_secs(400), "the demo has finished", async || {
         assert!(demo.child.try_wait().unwrap().is_none(), "{}", demo.output());

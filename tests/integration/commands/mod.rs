@@ -20,14 +20,15 @@ impl TestEnv {
     /// Starts an operator, and waits until it has published its settings.
     pub async fn published_operator(&self, args: &[&str]) -> pawl_sandbox::Operator {
         let operator = self.operator(args).await;
-        self.published().await;
+        self.published(&[]).await;
         operator
     }
 
-    /// Waits until an operator has published its settings, which can be after it is ready.
-    async fn published(&self) {
+    /// Waits until `pawl-settings` exists with these keys, which can be after the operator is ready.
+    pub(crate) async fn published(&self, keys: &[&str]) {
         let maps = objects::api(&self.client, &self.operator_namespace, "v1", "ConfigMap").unwrap();
-        until("it has published", async || maps.get("pawl-settings").await.is_ok()).await;
+        let has_keys = |it: kube::api::DynamicObject| keys.iter().all(|key| it.data["data"][key].is_string());
+        until("it has published", async || maps.get("pawl-settings").await.is_ok_and(has_keys)).await;
     }
 
     /// Stops an operator, and hides that it has a heartbeat, so that it only seems to be slow.

@@ -92,7 +92,7 @@ async fn it_explains_gates_routes_and_tenants_and_plan_shows_what_they_wait_for(
     let _operator = env
         .unscoped_operator(&["--enable-reload-controller=false", "--operator-namespace", &env.operator_namespace])
         .await;
-    env.published().await;
+    env.published(&[]).await;
     for (object, reason) in [
         ("RestartGate/auth", "Waiting"),
         (&format!("EventRoute/{tenant}"), "Suspended"),

@@ -28,7 +28,7 @@ async fn use_every_controller(env: &TestEnv) -> (Receiver, Aap) {
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn install_yaml_runs_every_controller_and_an_uninstall_keeps_what_is_stored() {
+async fn slow_install_yaml_runs_every_controller_and_an_uninstall_keeps_what_is_stored() {
     let mut env = TestEnv::isolated().await;
     env.apply_install_yaml().await;
     env.kubectl_in_pawl_system(&["apply", "-f", &path("deploy/storage.yaml"), "--namespace="]);

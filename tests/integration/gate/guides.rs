@@ -5,7 +5,7 @@ use crate::harness::ExclusiveEnv;
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn steer_a_gate() {
+async fn slow_steer_a_gate() {
     let env = ExclusiveEnv::new().await;
     follow_with_operator(&env, "docs/guides/day-two/steer-a-gate.md", &["--enable-gate-controller"]).await;
 }

@@ -135,7 +135,7 @@ async fn a_rollout_and_a_postgres_cluster_are_restarted_by_their_own_controllers
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn a_declared_kind_is_restarted_in_place_of_what_it_manages() {
+async fn slow_a_declared_kind_is_restarted_in_place_of_what_it_manages() {
     use crate::reload::kinds::{self, controllers::control, object};
     let env = GateEnv::new().await;
     env.allow(None, &["gate"], &[dependencies(), kinds::rules()].concat()).await;

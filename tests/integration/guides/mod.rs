@@ -49,37 +49,37 @@ async fn getting_started() {
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn rotate_a_password() {
+async fn slow_rotate_a_password() {
     follow_in_a_namespace("docs/guides/rotate-a-password.md").await;
 }
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn cert_manager() {
+async fn slow_cert_manager() {
     follow_in_a_namespace("docs/guides/cert-manager.md").await;
 }
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn external_secrets() {
+async fn slow_external_secrets() {
     follow_in_a_namespace("docs/guides/external-secrets.md").await;
 }
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn recover_from_a_bad_config() {
+async fn slow_recover_from_a_bad_config() {
     follow_in_a_namespace("docs/guides/changes/recover-from-a-bad-config.md").await;
 }
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn roll_out_in_stages() {
+async fn slow_roll_out_in_stages() {
     follow_in_a_namespace("docs/guides/changes/roll-out-in-stages.md").await;
 }
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn roll_a_bad_config_back() {
+async fn slow_roll_a_bad_config_back() {
     let env = TestEnv::new().await;
     env.install_pinning().await;
     let flags = ["--namespaces", &env.namespace, "--pinning"];
@@ -88,32 +88,32 @@ async fn roll_a_bad_config_back() {
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn freeze_restarts() {
+async fn slow_freeze_restarts() {
     follow_in_a_namespace("docs/guides/changes/freeze-restarts.md").await;
 }
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn deliver_an_urgent_change() {
+async fn slow_deliver_an_urgent_change() {
     follow_in_a_namespace("docs/guides/changes/deliver-an-urgent-change.md").await;
 }
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn operate() {
+async fn slow_operate() {
     follow_in_a_namespace("docs/guides/operate.md").await;
 }
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn move_from_reloader() {
+async fn slow_move_from_reloader() {
     // The page starts and stops its own operators.
     follow(&TestEnv::new().await, "docs/guides/move-from-reloader.md").await;
 }
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn hot_reload() {
+async fn slow_hot_reload() {
     let env = TestEnv::new().await;
     let spawner = env.sandbox.spawner().clone();
     env.sandbox.node().install_image("assistant:1", move |start| {
@@ -126,21 +126,21 @@ async fn hot_reload() {
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn restart_after_a_dependency() {
+async fn slow_restart_after_a_dependency() {
     let env = ExclusiveEnv::new().await;
     follow_with_operator(&env, "docs/guides/restart-after-a-dependency.md", &["--enable-gate-controller"]).await;
 }
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn send_changes_to_an_endpoint() {
+async fn slow_send_changes_to_an_endpoint() {
     let env = ExclusiveEnv::new().await;
     follow_with_operator(&env, "docs/guides/send-changes-to-an-endpoint.md", &["--enable-route-controller"]).await;
 }
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn onboard_a_tenant() {
+async fn slow_onboard_a_tenant() {
     let env = ExclusiveEnv::new().await;
     Playbooks::new(env.client.clone()).install(env.sandbox.node(), "registry.example.com/storage-provisioner:1");
     let storage = storage_namespace(&env);

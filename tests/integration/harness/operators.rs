@@ -41,9 +41,11 @@ impl TestEnv {
     }
 
     /// Starts an operator whose requests go through `proxy`, and does not wait until it is ready.
+    /// The fault sweep can be given the image's binary, which is far faster.
     pub async fn spawn_behind(&self, proxy: &Proxy, args: &[&str]) -> Operator {
         self.allow_for(args).await;
-        Operator::spawn(&self.sandbox, Path::new(PAWL), proxy.kubeconfig(), args).await.unwrap()
+        let binary = std::env::var("PAWL_IMAGE_BINARY").unwrap_or(PAWL.into());
+        Operator::spawn(&self.sandbox, binary.as_ref(), proxy.kubeconfig(), args).await.unwrap()
     }
 
     /// Only an operator that pins may write ConfigMaps, so that every other test shows that none needs to.

@@ -23,7 +23,7 @@ fn watches(env: &TestEnv, resource: &str) -> usize {
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn an_idle_operator_makes_no_requests_without_its_crds_and_picks_them_up_later() {
+async fn slow_an_idle_operator_makes_no_requests_without_its_crds_and_picks_them_up_later() {
     let cluster = TestEnv::isolated().await;
     let start = CONTROLLERS.map(async |(controller, cluster_roles, home_roles, kinds)| {
         let env = TestEnv::on(cluster.sandbox.clone()).await;

@@ -95,17 +95,7 @@ async fn commands_judge_each_namespace_by_the_flags_of_its_shard() {
     let blue = [&unnamed[..], &["--shard=blue", "--auto-reload-all"]].concat();
     let _operators = tokio::join!(env.unscoped_operator(&unnamed), env.unscoped_operator(&blue));
     in_blue.adopted("plain").await;
-    until("both have published their flags", async || {
-        let (flags, namespace) = (["get", "configmaps", "-o", "json", "-n"], &*env.operator_namespace);
-        let maps: Value =
-            serde_json::from_str(&env.kubectl(&[&flags[..], &[namespace]].concat(), &Value::Null)).unwrap();
-        maps["items"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .any(|it| ["reload", "reload.blue"].iter().all(|key| it["data"][key].is_string()))
-    })
-    .await;
+    env.published(&["reload", "reload.blue"]).await;
 
     let namespaces = |report: &Value| {
         let workloads = report["findings"].as_array().unwrap().iter().filter(|it| it["kind"] == "Deployment");

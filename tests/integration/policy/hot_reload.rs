@@ -32,7 +32,7 @@ async fn without_hot_reload_a_rotation_restarts() {
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn both_examples_serve_the_new_key_with_no_failed_request_and_no_new_pod() {
+async fn slow_both_examples_serve_the_new_key_with_no_failed_request_and_no_new_pod() {
     // Each service confirms on a separate port, and also through a route in its web framework.
     for (image, port) in [("rust", "confirm"), ("rust", "http"), ("python", "confirm"), ("python", "http")] {
         let env = TestEnv::new().await;
@@ -90,7 +90,7 @@ async fn the_reload_is_recorded_only_a_poll_period_after_the_last_confirmation()
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn a_cold_source_restarts_once_alone_or_with_a_hot_one() {
+async fn slow_a_cold_source_restarts_once_alone_or_with_a_hot_one() {
     let env = TestEnv::new().await;
     let operator = env.deploy_with_policy(web("rust"), hot(both())).await;
     env.set_secret("tls", "2").await;
@@ -157,7 +157,7 @@ async fn one_pod_of_three_that_never_confirms_restarts_the_workload() {
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn a_change_is_completed_after_a_crash_between_the_nudge_and_the_confirmation() {
+async fn slow_a_change_is_completed_after_a_crash_between_the_nudge_and_the_confirmation() {
     let env = TestEnv::new().await;
     let operator = env.deploy_with_policy(web("python"), hot(both())).await;
     let (pod, receipt) = (env.pods("web").await.remove(0), env.adopted("web").await);
@@ -177,7 +177,7 @@ async fn a_change_is_completed_after_a_crash_between_the_nudge_and_the_confirmat
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn a_container_that_starts_just_after_the_nudge_is_still_asked() {
+async fn slow_a_container_that_starts_just_after_the_nudge_is_still_asked() {
     let env = TestEnv::new().await;
     let mut how = short_timeout();
     how["confirm"]["timeout"] = "6s".into();
@@ -337,7 +337,7 @@ async fn sources_can_be_hot_by_their_labels_and_deleting_one_rolls_nothing() {
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn a_dry_run_nudges_nothing() {
+async fn slow_a_dry_run_nudges_nothing() {
     let env = TestEnv::new().await;
     // After a kill, the write of the policy's status could reach the audit log late, and count as the dry run's.
     stop(env.deploy_with_policy(web("app:1"), hot(both())).await).await;

@@ -123,7 +123,7 @@ async fn a_mistake_that_only_pawl_detects_is_reported_and_restarts_continue() {
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn a_crd_installed_later_is_picked_up_and_the_example_works() {
+async fn slow_a_crd_installed_later_is_picked_up_and_the_example_works() {
     let env = TestEnv::isolated().await;
     env.deploy_with_secret("plain").await;
     let operator = env.operator(&[]).await;

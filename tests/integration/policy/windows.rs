@@ -38,7 +38,7 @@ async fn a_restart_waits_for_its_window_across_a_crash_and_a_hot_reload_does_not
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn a_restart_starts_by_itself_when_the_window_opens() {
+async fn slow_a_restart_starts_by_itself_when_the_window_opens() {
     let env = TestEnv::new().await;
     let _operator = env.deploy_with_policy(web("app:1"), json!({})).await;
     // Windows have whole minutes: this is the first that starts at least five seconds from now.

@@ -132,7 +132,7 @@ async fn an_event_that_was_not_written_is_written_by_the_next_operator() {
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn it_outlives_a_restart_of_the_api_server_and_an_expired_watch() {
+async fn slow_it_outlives_a_restart_of_the_api_server_and_an_expired_watch() {
     let env = TestEnv::isolated().await;
     for name in ["edited", "recreated", "untouched", "deleted"] {
         env.deploy_with_secret(name).await;

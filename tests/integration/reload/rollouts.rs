@@ -63,7 +63,7 @@ async fn a_rollout_is_not_complete_while_an_old_pod_exists_even_after_a_crash() 
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn a_rollout_that_fails_or_hangs_gets_one_warning() {
+async fn slow_a_rollout_that_fails_or_hangs_gets_one_warning() {
     let env = TestEnv::new().await;
     env.set_secret("db", "1").await;
     env.deploy(consumer("failing", &["db"])).await;

@@ -145,7 +145,7 @@ async fn a_job_is_made_again_once_and_never_lost_whatever_crashes() {
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn a_job_that_is_removed_while_pawl_is_down_does_not_run_twice() {
+async fn slow_a_job_that_is_removed_while_pawl_is_down_does_not_run_twice() {
     for manifest in [job("once", &json!({AUTO: "true"})), cron_job("once", &json!({AUTO: "true"}), false)] {
         // Crash after the creation, after that is recorded, and after the finalizer has gone.
         let (dry_runs, made) =

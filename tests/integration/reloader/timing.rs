@@ -63,7 +63,7 @@ async fn a_deployment_that_reloader_left_paused_is_resumed_and_no_other() {
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn fifty_consumers_of_one_bundle_roll_five_at_a_time() {
+async fn slow_fifty_consumers_of_one_bundle_roll_five_at_a_time() {
     let (env, names) = (TestEnv::new().await, (0..50).map(|index| format!("app-{index}")).collect::<Vec<_>>());
     env.set_secret("bundle", "1").await;
     join_all(names.iter().map(|name| env.apply(consumer(name, &["bundle"])))).await;

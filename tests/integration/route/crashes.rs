@@ -23,7 +23,7 @@ async fn set_up() -> (RouteEnv, Operator) {
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn a_fault_at_any_ledger_write_loses_nothing_and_keeps_the_order() {
+async fn slow_a_fault_at_any_ledger_write_loses_nothing_and_keeps_the_order() {
     let (env, operator) = set_up().await;
     stop(operator).await;
     let (proxy, arguments) = (env.sandbox.proxy(&env.identity).await.unwrap(), env.arguments(&[]));

@@ -10,7 +10,7 @@ async fn deleting_namespaces() -> TenantEnv {
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn a_release_lasts_while_the_operator_runs_and_can_be_undone() {
+async fn slow_a_release_lasts_while_the_operator_runs_and_can_be_undone() {
     let env = deleting_namespaces().await;
     let _operator = env.start(&[]).await;
     env.onboard().await;
@@ -39,7 +39,7 @@ async fn a_release_lasts_while_the_operator_runs_and_can_be_undone() {
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn deleting_the_crds_releases_the_tenants_and_runs_or_cancels_no_job() {
+async fn slow_deleting_the_crds_releases_the_tenants_and_runs_or_cancels_no_job() {
     let mut env = deleting_namespaces().await;
     let clusters = json!({"local": true, "selector": {"matchLabels": {"storage": "yes"}}});
     env.set_storage(json!({"clusters": clusters, "aap": {"sendKubeconfig": true, "sendCredentials": true}})).await;

@@ -7,7 +7,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use rcgen::KeyPair;
 use serde_json::json;
 
-use crate::util::certificates::Authority;
+use crate::util::certificates::{Authority, KEY_TYPE};
 
 pub(crate) const CA_CERT: &str = "ca.crt";
 pub(crate) const SERVER_CERT: &str = "server.crt";
@@ -21,7 +21,7 @@ pub(crate) const ADMIN: &str = "admin";
 pub(crate) fn generate(dir: &Path) -> Result<String> {
     let authority = Authority::generate()?;
     let server = authority.issue()?;
-    let account_key = KeyPair::generate()?;
+    let account_key = KeyPair::generate_for(KEY_TYPE)?;
     let mut token = [0; 16];
     getrandom::fill(&mut token)?;
     let token = hex::encode(token);

@@ -91,7 +91,7 @@ async fn lone_carriage_returns_end_lines_and_empty_input_fails() {
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn input_past_its_limits_is_refused() {
+async fn slow_input_past_its_limits_is_refused() {
     let laughs: String =
         (1..30).map(|it| format!("a{it}: &a{it} [{}]\n", format!("*a{},", it - 1).repeat(9))).collect();
     let echoes = format!("a: &a {}\nb: [{}]\n", "x".repeat(1 << 20), "*a,".repeat(90));

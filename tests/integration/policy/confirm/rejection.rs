@@ -10,7 +10,7 @@ use crate::policy::services::key_in_use;
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn both_libraries_reject_and_no_restart_follows_until_the_data_is_corrected_or_promoted() {
+async fn slow_both_libraries_reject_and_no_restart_follows_until_the_data_is_corrected_or_promoted() {
     let run = async |image| {
         let env = TestEnv::new().await;
         let operator = env.deploy_with_policy(web(image), hot(both())).await;
@@ -43,7 +43,7 @@ async fn both_libraries_reject_and_no_restart_follows_until_the_data_is_correcte
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn pawl_goes_on_asking_past_the_timeout_and_takes_only_a_rejection_with_its_nonce() {
+async fn slow_pawl_goes_on_asking_past_the_timeout_and_takes_only_a_rejection_with_its_nonce() {
     let run = async |has_nonce: bool| {
         let (env, image) = (TestEnv::new().await, unique("rejects"));
         let (status, asked) = (Arc::new(AtomicU16::new(424)), Arc::new(AtomicUsize::new(0)));

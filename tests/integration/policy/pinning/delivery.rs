@@ -4,7 +4,7 @@ use super::*;
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn a_bad_change_is_rolled_back_and_its_correction_restarts_each_workload_once() {
+async fn slow_a_bad_change_is_rolled_back_and_its_correction_restarts_each_workload_once() {
     let env = TestEnv::new().await;
     let operator = env.deploy_pinned(["a", "b"].map(app), canary("0s")).await;
     let (old, pods) = (env.versions("a").await, env.pod_uids("a").await);
@@ -97,7 +97,7 @@ async fn an_abort_rolls_back_and_a_promotion_offers_the_version_again() {
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn an_undo_brings_back_that_revisions_data_until_the_next_change() {
+async fn slow_an_undo_brings_back_that_revisions_data_until_the_next_change() {
     let (env, names) = (TestEnv::new().await, ["Deployment/a", "StatefulSet/b"]);
     let operator = env.deploy_pinned([app("a"), stateful("b")], json!({"stages": []})).await;
     env.deliver("2", 2, &names).await;

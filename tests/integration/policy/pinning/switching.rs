@@ -75,7 +75,7 @@ async fn without_the_api_it_says_what_is_needed_and_stages_all_the_same() {
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn once_the_binding_is_gone_changes_are_delivered_unpinned() {
+async fn slow_once_the_binding_is_gone_changes_are_delivered_unpinned() {
     let env = with_crds(TestEnv::isolated().await).await;
     let operator = env.deploy_pinned([app("a")], canary("0s")).await;
     env.kubectl(&["delete", "mutatingadmissionpolicybinding", POLICY_NAME], &json!(null));

@@ -17,7 +17,7 @@ async fn assert_wait_succeeds(env: &TestEnv, source: &str) {
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn a_failed_rollout_returns_to_its_old_pods_with_each_marker_even_after_a_crash() {
+async fn slow_a_failed_rollout_returns_to_its_old_pods_with_each_marker_even_after_a_crash() {
     for marker in [&[][..], &["--reload-strategy=annotations"], &["--reload-strategy=env-vars"]] {
         let (env, args) = (TestEnv::new().await, [marker, &["--flap-limit=0"]].concat());
         env.deploy_with_secret("web").await;

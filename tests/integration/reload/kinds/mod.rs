@@ -90,7 +90,7 @@ impl TestEnv {
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn each_kind_restarts_once_for_each_change_and_what_it_manages_is_left_alone() {
+async fn slow_each_kind_restarts_once_for_each_change_and_what_it_manages_is_left_alone() {
     let (env, flag) = start().await;
     let of_lws = json!({"replicas": 1, "leaderWorkerTemplate": {"workerTemplate": template("lws"), "size": 2}});
     let kinds = [

@@ -7,7 +7,7 @@ use crate::harness::ExclusiveEnv;
 
 #[tokio::test]
 #[ignore = "tests/long runs it"]
-async fn change_tenants() {
+async fn slow_change_tenants() {
     let env = ExclusiveEnv::new().await;
     Playbooks::new(env.client.clone()).install(env.sandbox.node(), "registry.example.com/storage-provisioner:2");
     let storage = format!("{}-storage", env.namespace);

@@ -16,7 +16,8 @@ impl GateEnv {
 }
 
 #[tokio::test]
-async fn old_unready_pods_that_their_controllers_wait_for_are_evicted() {
+#[ignore = "tests/long runs it"]
+async fn slow_old_unready_pods_that_their_controllers_wait_for_are_evicted() {
     let env = GateEnv::new().await;
     env.set_secret("db", "1").await;
     env.deploy(env.consumer("StatefulSet", "db", 2)).await;
@@ -37,7 +38,8 @@ async fn old_unready_pods_that_their_controllers_wait_for_are_evicted() {
 }
 
 #[tokio::test]
-async fn a_failure_names_the_failing_pod_or_the_webhook_that_denies_with_404() {
+#[ignore = "tests/long runs it"]
+async fn slow_a_failure_names_the_failing_pod_or_the_webhook_that_denies_with_404() {
     let env = GateEnv::new().await;
     env.set_secret("db", "1").await;
     env.deploy(env.consumer("Deployment", "web", 1)).await;

@@ -109,7 +109,8 @@ async fn an_operator_that_lists_late_keeps_what_the_other_has_counted() {
 }
 
 #[tokio::test]
-async fn an_operator_whose_watch_lacks_the_restart_waits_for_the_new_pods() {
+#[ignore = "tests/long runs it"]
+async fn slow_an_operator_whose_watch_lacks_the_restart_waits_for_the_new_pods() {
     let env = GateEnv::new().await;
     env.set_secret("db", "good").await;
     let mut web = env.labelled("Deployment", "web", 1);
@@ -160,7 +161,8 @@ async fn a_lost_reply_for_a_workload_that_is_then_blocked_stalls_nothing() {
 }
 
 #[tokio::test]
-async fn a_refusal_is_final_unless_the_api_server_has_just_been_away() {
+#[ignore = "tests/long runs it"]
+async fn slow_a_refusal_is_final_unless_the_api_server_has_just_been_away() {
     let env = GateEnv::new().await;
     env.deploy(env.labelled("Deployment", "web", 1)).await;
     let proxy = env.sandbox.proxy(&env.identity).await.unwrap();

@@ -101,7 +101,8 @@ async fn a_bare_replica_set_and_owners_that_revert_have_each_old_pod_evicted_onc
 }
 
 #[tokio::test]
-async fn a_rollout_and_a_postgres_cluster_are_restarted_by_their_own_controllers() {
+#[ignore = "tests/long runs it"]
+async fn slow_a_rollout_and_a_postgres_cluster_are_restarted_by_their_own_controllers() {
     let env = GateEnv::new().await;
     let rollout = env
         .custom_resource(ARGO, "Rollout", "canary", json!({"replicas": 2, "workloadRef": {"name": "elsewhere"}}))

@@ -21,7 +21,8 @@ async fn leader(env: &TestEnv, arguments: &[&str], workloads: &[&str]) -> Operat
 }
 
 #[tokio::test]
-async fn a_standby_has_a_warm_cache_and_a_frozen_leader_that_resumes_repeats_nothing() {
+#[ignore = "tests/long runs it"]
+async fn slow_a_standby_has_a_warm_cache_and_a_frozen_leader_that_resumes_repeats_nothing() {
     let env = TestEnv::new().await;
     for name in ["web", "idle", "fickle"] {
         env.deploy_with_secret(name).await;

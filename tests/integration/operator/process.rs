@@ -71,7 +71,8 @@ async fn a_forbidden_kind_or_namespace_is_reported_once_and_stalls_only_itself()
 }
 
 #[tokio::test]
-async fn a_watch_that_is_throttled_is_reported_only_if_that_lasts() {
+#[ignore = "tests/long runs it"]
+async fn slow_a_watch_that_is_throttled_is_reported_only_if_that_lasts() {
     let env = TestEnv::new().await;
     env.deploy_with_secret("web").await;
     let proxy = env.sandbox.proxy(&env.identity).await.unwrap();

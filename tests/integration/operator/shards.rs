@@ -16,7 +16,8 @@ async fn shows(operator: &Operator, metric: &str, value: f64) {
 }
 
 #[tokio::test]
-async fn a_namespace_that_moves_in_the_middle_of_a_change_restarts_once() {
+#[ignore = "tests/long runs it"]
+async fn slow_a_namespace_that_moves_in_the_middle_of_a_change_restarts_once() {
     // The unnamed shard serves the whole cluster.
     let env = TestEnv::on(control_plane().await).await;
     let (stays, namespace) = (TestEnv::on(env.sandbox.clone()).await, format!("Namespace/{}", env.namespace));
@@ -81,7 +82,8 @@ async fn a_namespace_that_moves_in_the_middle_of_a_change_restarts_once() {
 }
 
 #[tokio::test]
-async fn commands_judge_each_namespace_by_the_flags_of_its_shard() {
+#[ignore = "tests/long runs it"]
+async fn slow_commands_judge_each_namespace_by_the_flags_of_its_shard() {
     let env = TestEnv::on(control_plane().await).await;
     let in_blue = TestEnv::on(env.sandbox.clone()).await;
     env.allow(None, &["reload"], &[]).await;

@@ -130,7 +130,8 @@ async fn an_old_image_is_restarted_at_the_timeout_and_the_event_says_why() {
 }
 
 #[tokio::test]
-async fn one_pod_of_three_that_never_confirms_restarts_the_workload() {
+#[ignore = "tests/long runs it"]
+async fn slow_one_pod_of_three_that_never_confirms_restarts_the_workload() {
     let env = TestEnv::new().await;
     let mut manifest = web("rust");
     manifest["spec"]["replicas"] = 3.into();
@@ -290,7 +291,8 @@ async fn with_the_variable_unset_the_services_read_once_and_do_not_confirm() {
 }
 
 #[tokio::test]
-async fn a_removed_key_is_confirmed_only_once_its_file_is_gone() {
+#[ignore = "tests/long runs it"]
+async fn slow_a_removed_key_is_confirmed_only_once_its_file_is_gone() {
     let env = TestEnv::new().await;
     let mut manifest = web("rust");
     let sources =
@@ -352,7 +354,8 @@ async fn slow_a_dry_run_nudges_nothing() {
 }
 
 #[tokio::test]
-async fn the_node_syncs_volumes_by_itself_on_its_period() {
+#[ignore = "tests/long runs it"]
+async fn slow_the_node_syncs_volumes_by_itself_on_its_period() {
     let options = pawl_sandbox::node::Options { sync_period: Duration::from_secs(1), ..Default::default() };
     let env = TestEnv::on(pawl_sandbox::Sandbox::start_with(options).await.unwrap().into()).await;
     objects::install(&env.client, &pawl_api::crds().unwrap()).await.unwrap();

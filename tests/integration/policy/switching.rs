@@ -50,7 +50,8 @@ async fn a_source_that_cannot_be_read_yet_neither_makes_the_policy_ready_nor_tak
 }
 
 #[tokio::test]
-async fn turning_it_on_or_off_causes_one_rollout_and_leaves_nothing_behind() {
+#[ignore = "tests/long runs it"]
+async fn slow_turning_it_on_or_off_causes_one_rollout_and_leaves_nothing_behind() {
     let env = TestEnv::new().await;
     let mut manifest = plain_web();
     manifest["metadata"]["annotations"][AUTO] = "true".into();

@@ -186,7 +186,8 @@ async fn data_that_goes_back_restarts_only_where_a_pod_may_have_read_it() {
 }
 
 #[tokio::test]
-async fn writers_that_never_stop_cause_few_restarts_and_a_warning() {
+#[ignore = "tests/long runs it"]
+async fn slow_writers_that_never_stop_cause_few_restarts_and_a_warning() {
     let env = TestEnv::new().await;
     env.deploy_with_secret("web").await;
     let operator = env.operator(&["--settle", "0", "--flap-limit", "3"]).await;

@@ -120,7 +120,8 @@ async fn one_change_makes_one_job_of_a_cron_job_whatever_crashes() {
 }
 
 #[tokio::test]
-async fn a_job_is_made_again_once_and_never_lost_whatever_crashes() {
+#[ignore = "tests/long runs it"]
+async fn slow_a_job_is_made_again_once_and_never_lost_whatever_crashes() {
     let (env, name) = (TestEnv::new().await, "Job/migrate");
     env.set_secret("db", "0").await;
     env.apply(job("migrate", &json!({AUTO: "true"}))).await;

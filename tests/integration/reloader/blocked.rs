@@ -87,7 +87,8 @@ impl TestEnv {
 }
 
 #[tokio::test]
-async fn a_job_stays_while_admission_refuses_its_successor_and_status_shows_that() {
+#[ignore = "tests/long runs it"]
+async fn slow_a_job_stays_while_admission_refuses_its_successor_and_status_shows_that() {
     let (env, name, auto) = (TestEnv::new().await, "Job/migrate", json!({AUTO: "true"}));
     env.set_secret("db", "1").await;
     let uid = env.apply(job("migrate", &auto)).await["metadata"]["uid"].take();
@@ -147,7 +148,8 @@ async fn neither_block_owner_deletion_nor_a_full_quota_keeps_a_job_from_running_
 }
 
 #[tokio::test]
-async fn under_forbid_three_changes_give_one_job_once_none_runs() {
+#[ignore = "tests/long runs it"]
+async fn slow_under_forbid_three_changes_give_one_job_once_none_runs() {
     let (env, name) = (TestEnv::new().await, "CronJob/report");
     env.set_secret("db", "0").await;
     env.running_cron_job("report", "Forbid", "db").await;

@@ -136,7 +136,8 @@ async fn auto_reload_all_other_keys_and_a_source_selector_decide_what_is_followe
 }
 
 #[tokio::test]
-async fn a_namespace_selector_follows_labels_and_an_ignored_namespace_is_never_touched() {
+#[ignore = "tests/long runs it"]
+async fn slow_a_namespace_selector_follows_labels_and_an_ignored_namespace_is_never_touched() {
     let (env, ignored, team) = (TestEnv::new().await, TestEnv::new().await, unique("team"));
     env.allow(None, &["reload"], &[]).await;
     let label = async |env: &TestEnv, value: Option<&str>| {
@@ -165,7 +166,8 @@ async fn a_namespace_selector_follows_labels_and_an_ignored_namespace_is_never_t
 }
 
 #[tokio::test]
-async fn creation_and_deletion_restart_only_with_their_flags() {
+#[ignore = "tests/long runs it"]
+async fn slow_creation_and_deletion_restart_only_with_their_flags() {
     for (flags, expected) in [(&[][..], 0), (&["--reload-on-create=true", "--reload-on-delete=true"], 1)] {
         let env = TestEnv::new().await;
         env.deploy_with_secret("gone").await;

@@ -5,7 +5,8 @@ use pawl_sandbox::{Answer, Receiver};
 use super::*;
 
 #[tokio::test]
-async fn each_sink_gets_reloaders_message_and_one_that_hangs_delays_no_restart() {
+#[ignore = "tests/long runs it"]
+async fn slow_each_sink_gets_reloaders_message_and_one_that_hangs_delays_no_restart() {
     let (env, receiver) = (TestEnv::new().await, Receiver::start().await.unwrap());
     receiver.answer(|_| Answer::Hang);
     env.deploy_with_secret("web").await;

@@ -55,7 +55,8 @@ async fn a_job_that_was_run_again_does_not_run_twice_where_it_is_restored() {
 }
 
 #[tokio::test]
-async fn a_saved_job_does_not_appear_in_a_later_namespace_of_the_same_name() {
+#[ignore = "tests/long runs it"]
+async fn slow_a_saved_job_does_not_appear_in_a_later_namespace_of_the_same_name() {
     let env = TestEnv::with_deleted_job().await;
     let namespace = format!("Namespace/{}", env.namespace);
     env.delete(&namespace).await;

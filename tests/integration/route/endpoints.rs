@@ -50,7 +50,8 @@ async fn a_failing_endpoint_loses_nothing_shows_its_backlog_and_stalls_no_other_
 }
 
 #[tokio::test]
-async fn an_event_that_is_rejected_or_hangs_holds_up_only_its_object() {
+#[ignore = "tests/long runs it"]
+async fn slow_an_event_that_is_rejected_or_hangs_holds_up_only_its_object() {
     let (env, mut seen) = (RouteEnv::new().await, 0);
     env.receiver.answer(|it| match &*it.text("/data/name") {
         "bad" => Answer::Status(422),

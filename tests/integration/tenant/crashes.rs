@@ -9,11 +9,12 @@ const INTENT: &str = r#""state":"Launching""#;
 const ID: &str = r#""state":"Running""#;
 
 with_each_provisioner!(
-    a_fault_at_any_point_of_a_launch_makes_one_job,
+    #[ignore = "tests/long runs it"]
+    slow_a_fault_at_any_point_of_a_launch_makes_one_job,
     two_operators_and_a_third_writer_make_one_job_and_keep_every_field
 );
 
-async fn a_fault_at_any_point_of_a_launch_makes_one_job(provisioner: Provisioner) {
+async fn slow_a_fault_at_any_point_of_a_launch_makes_one_job(provisioner: Provisioner) {
     let mut env = TenantEnv::new(provisioner).await;
     if provisioner == Provisioner::Aap {
         env.set_storage(json!({"aap": {"requestTimeout": "2s"}})).await;
@@ -117,7 +118,8 @@ async fn an_operator_whose_watch_lags_removes_from_the_status_only_what_is_gone(
 }
 
 #[tokio::test]
-async fn an_operator_whose_watch_lags_brings_back_no_evidence_and_no_failed_job() {
+#[ignore = "tests/long runs it"]
+async fn slow_an_operator_whose_watch_lags_brings_back_no_evidence_and_no_failed_job() {
     let env = TenantEnv::new(Provisioner::Job).await;
     let proxy = env.sandbox.proxy(&env.identity).await.unwrap();
     let _lagging = env.spawn_behind(&proxy, &env.arguments(&[])).await;

@@ -34,14 +34,16 @@ pub enum Provisioner {
 
 /// Makes one test for each provisioner of an `async fn(Provisioner)`.
 macro_rules! with_each_provisioner {
-    ($($test:ident),+ $(,)?) => {$(
+    ($($(#[$attribute:meta])* $test:ident),+ $(,)?) => {$(
         mod $test {
             #[tokio::test]
+            $(#[$attribute])*
             async fn on_aap() {
                 super::$test(super::Provisioner::Aap).await;
             }
 
             #[tokio::test]
+            $(#[$attribute])*
             async fn with_jobs() {
                 super::$test(super::Provisioner::Job).await;
             }

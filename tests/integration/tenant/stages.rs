@@ -147,7 +147,8 @@ async fn with_no_provisioner_it_only_discovers() {
 }
 
 #[tokio::test]
-async fn what_is_added_later_runs_only_the_missing_work_and_a_tenants_member_serves_no_other() {
+#[ignore = "tests/long runs it"]
+async fn slow_what_is_added_later_runs_only_the_missing_work_and_a_tenants_member_serves_no_other() {
     let (env, other) = (TenantEnv::new(Provisioner::Aap).await, unique("other"));
     env.set_storage(json!({"clusters": {"local": true, "selector": {}}})).await;
     let _operator = env.start(&[]).await;

@@ -48,7 +48,8 @@ async fn deploy(follows: bool, version: &'static SupportedProtocolVersion) -> (T
 }
 
 #[tokio::test]
-async fn a_server_that_follows_a_renewal_is_not_restarted_unless_another_key_changes() {
+#[ignore = "tests/long runs it"]
+async fn slow_a_server_that_follows_a_renewal_is_not_restarted_unless_another_key_changes() {
     let run = async |version| {
         let (env, operator, authority) = deploy(true, version).await;
         env.apply(certificate(&authority, &authority.issue().unwrap())).await;

@@ -109,7 +109,8 @@ async fn unpin_delivers_a_rolled_back_version_only_with_force() {
 }
 
 #[tokio::test]
-async fn after_an_uninstall_without_unpin_pods_start_on_the_config_maps_own_data() {
+#[ignore = "tests/long runs it"]
+async fn slow_after_an_uninstall_without_unpin_pods_start_on_the_config_maps_own_data() {
     // The admission policy is the whole cluster's.
     let env = TestEnv::on(control_plane().await).await;
     let operator = env.deploy_pinned(["a", "b"].map(app), canary("0s")).await;

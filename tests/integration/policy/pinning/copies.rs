@@ -48,7 +48,8 @@ async fn an_absent_optional_config_map_is_staged_and_rolled_back_when_it_appears
 }
 
 #[tokio::test]
-async fn a_change_waits_while_a_quota_refuses_its_copy_and_a_secret_does_not() {
+#[ignore = "tests/long runs it"]
+async fn slow_a_change_waits_while_a_quota_refuses_its_copy_and_a_secret_does_not() {
     let env = TestEnv::new().await;
     let _operator = env.deploy_pinned([app("a")], canary("0s")).await;
     let old = env.versions("a").await;

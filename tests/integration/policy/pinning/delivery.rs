@@ -67,7 +67,8 @@ async fn a_stateful_set_heals_itself_and_a_revert_then_restarts_nothing() {
 }
 
 #[tokio::test]
-async fn an_abort_rolls_back_and_a_promotion_offers_the_version_again() {
+#[ignore = "tests/long runs it"]
+async fn slow_an_abort_rolls_back_and_a_promotion_offers_the_version_again() {
     let env = TestEnv::new().await;
     let _operator = env.deploy_pinned(["a", "b"].map(app), approval()).await;
     env.set_settings("2").await;

@@ -19,7 +19,8 @@ async fn with_crds(env: TestEnv) -> TestEnv {
 }
 
 #[tokio::test]
-async fn each_switch_costs_one_staged_rollout_and_a_workload_that_leaves_is_unpinned() {
+#[ignore = "tests/long runs it"]
+async fn slow_each_switch_costs_one_staged_rollout_and_a_workload_that_leaves_is_unpinned() {
     let (env, names) = (TestEnv::new().await, ["a", "b", "c"]);
     env.install_pinning().await;
     let operator = env.deploy_staged(names.map(app), approval(), &["--pinning"]).await;
@@ -56,7 +57,8 @@ async fn a_workload_that_restarts_by_eviction_is_staged_unpinned() {
 }
 
 #[tokio::test]
-async fn without_the_api_it_says_what_is_needed_and_stages_all_the_same() {
+#[ignore = "tests/long runs it"]
+async fn slow_without_the_api_it_says_what_is_needed_and_stages_all_the_same() {
     let sandbox = Sandbox::start_without_mutating_admission_policy().await.unwrap();
     let env = with_crds(TestEnv::on(Arc::new(sandbox)).await).await;
     let operator = env.deploy_staged(["a", "b"].map(app), canary("0s"), &[]).await;

@@ -75,7 +75,8 @@ async fn the_broken_workload_gets_the_correction_first_and_a_revert_restarts_onl
 }
 
 #[tokio::test]
-async fn a_pod_that_crashes_during_the_bake_halts_it_even_if_pawl_was_down() {
+#[ignore = "tests/long runs it"]
+async fn slow_a_pod_that_crashes_during_the_bake_halts_it_even_if_pawl_was_down() {
     let env = TestEnv::new().await;
     let operator = env.deploy_staged([app("a"), app("b")], canary("1h"), &[]).await;
     // Otherwise the next operator could not rule out that `b` has started on data that nobody saw.

@@ -86,7 +86,8 @@ async fn someone_who_may_edit_the_secret_but_not_the_freeze_cannot_pass_it() {
 }
 
 #[tokio::test]
-async fn one_workloads_freeze_overrides_its_policy_outlasts_an_undo_and_ends_by_itself() {
+#[ignore = "tests/long runs it"]
+async fn slow_one_workloads_freeze_overrides_its_policy_outlasts_an_undo_and_ends_by_itself() {
     let env = TestEnv::new().await;
     env.deploy_with_secret("web").await;
     env.set_policy(json!({})).await;

@@ -5,7 +5,8 @@ use pawl_sandbox::aap::REPLY_MARKER;
 use crate::tenant::*;
 
 #[tokio::test]
-async fn an_edit_runs_each_stage_once_and_a_failure_halts_the_other_tenants() {
+#[ignore = "tests/long runs it"]
+async fn slow_an_edit_runs_each_stage_once_and_a_failure_halts_the_other_tenants() {
     let (env, other) = (TenantEnv::new(Provisioner::Aap).await, unique("other"));
     let _operator = env.start(&[]).await;
     env.create(&other).await;

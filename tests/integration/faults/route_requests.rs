@@ -1,6 +1,7 @@
 //! A rejected event is replaced, a failing one is skipped, and then the route is replayed.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
 
 use pawl_sandbox::{Answer, Proxy};
 use serde_json::json;
@@ -22,10 +23,11 @@ fn events(env: &RouteEnv) -> Vec<String> {
 
 pub(super) async fn run(disturbance: Disturbance) -> Record {
     let env = RouteEnv::new().await;
-    let (endpoint, mut stuck_id) = (Proxy::before(&env.receiver.server).await.unwrap(), None);
+    let (endpoint, stuck_id) = (Proxy::before(&env.receiver.server).await.unwrap(), Arc::new(OnceLock::new()));
+    let first_id = stuck_id.clone();
     env.receiver.answer(move |it| match &*it.text("/data/name") {
         "bad" if it.text("/type").ends_with("created") => Answer::Status(422),
-        "stuck" if *stuck_id.get_or_insert(it.text("/id")) == it.text("/id") => Answer::Status(500),
+        "stuck" if *first_id.get_or_init(|| it.text("/id")) == it.text("/id") => Answer::Status(500),
         _ => Answer::Status(200),
     });
     tokio::join!(env.put("a", "1"), env.put("bad", "1"), env.put("stuck", "1"));
@@ -45,6 +47,8 @@ pub(super) async fn run(disturbance: Disturbance) -> Record {
         env.received("deleted bad").await;
         run.midway().await;
         env.fails_with("stuck", "HTTP 500").await;
+        // That 500 may be the proxy's. The receiver would then take the replayed event for the one to refuse.
+        until("the receiver has refused it", async || stuck_id.get().is_some()).await;
         request("skip", &[&env.object("stuck")]).await;
         request("replay", &[]).await;
         until("the replay has arrived", async || events(&env).len() >= 4).await;

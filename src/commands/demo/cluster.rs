@@ -5,7 +5,7 @@ use std::{any::Any, fmt::Display, io::Write};
 use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Client, ResourceExt};
-use pawl_api::pinning::{API_VERSIONS, admission_policy};
+use pawl_api::pinning::{API_VERSIONS, POLICY_KIND, admission_policy};
 use pawl_sandbox::{Operator, Process, Sandbox, eventually, objects};
 use serde_json::{Value, json};
 
@@ -42,7 +42,7 @@ pub fn check(holds: bool, claim: impl Display) -> Result<()> {
 async fn install_pinning(client: &Client) -> Result<()> {
     for version in API_VERSIONS {
         let served = client.list_api_group_resources(version).await;
-        if served.is_ok_and(|it| it.resources.iter().any(|it| it.kind == "MutatingAdmissionPolicy")) {
+        if served.is_ok_and(|it| it.resources.iter().any(|it| it.kind == POLICY_KIND)) {
             for manifest in admission_policy(version) {
                 objects::apply(client, "", &manifest).await?;
             }

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use pawl_api::pinning::{API_VERSIONS, KINDS, admission_policy};
+use pawl_api::pinning::{API_VERSIONS, NO_API, POLICY_KIND, admission_policy};
 use pawl_runtime::client::discovery;
 use pawl_runtime::metrics::Metrics;
 
@@ -47,9 +47,5 @@ async fn served_version(cluster: &ClusterArgs) -> Result<&'static str> {
     const FAILED: &str =
         "cannot ask the cluster which version it serves (--pinning=v1 or --pinning=v1beta1 needs none)";
     let kube = cluster.connect(Metrics::default()).await.context(FAILED)?.kube;
-    discovery::first_served(&kube, &API_VERSIONS, KINDS[0].0).await.context(FAILED)?.context(
-        "this cluster serves no MutatingAdmissionPolicies. Pinning needs Kubernetes 1.36, or 1.34 with \
-         --feature-gates=MutatingAdmissionPolicy=true and --runtime-config=admissionregistration.k8s.io/v1beta1=true \
-         on the API server",
-    )
+    discovery::first_served(&kube, &API_VERSIONS, POLICY_KIND).await.context(FAILED)?.context(NO_API)
 }

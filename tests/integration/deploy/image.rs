@@ -28,7 +28,7 @@ fn confined(root: &Path, user: &str) -> Command {
 async fn it_works_in_a_bare_root_with_a_pods_credentials_ca_roots_and_time_zones() {
     let mut env = TestEnv::isolated().await;
     env.apply_install_yaml().await;
-    let (root, binary) = (env.sandbox.dir().join("root"), std::env::var("PAWL_IMAGE_BINARY").unwrap_or(PAWL.into()));
+    let (root, binary) = (env.sandbox.dir().join("root"), image_binary());
     assert!(Command::new(path("deploy/image/stage")).arg(binary).arg(&root).status().unwrap().success());
 
     let (url, authority) = env.sandbox.api_server().unwrap();

@@ -51,11 +51,15 @@ fn attempt(scenario: Scenario, disturbance: Disturbance) -> Result<Record, Strin
     outcome.map_err(|panic| panic.downcast_ref::<String>().cloned().unwrap_or("it panicked".into()))
 }
 
+fn number(variable: &str) -> Option<u64> {
+    env::var(variable).ok().map(|it| it.parse().unwrap())
+}
+
 fn in_parallel<T: Send, R: Send>(jobs: Vec<T>, work: impl Fn(T) -> Option<R> + Sync) -> Vec<R> {
     let (jobs, results) = (Mutex::new(jobs.into_iter()), Mutex::new(Vec::new()));
     let next = || lock(&jobs).next();
     // Each thread has its own control plane. A sample uses fewer, so that a slow machine does not cause failures.
-    let workers = if env::var_os("PAWL_SWEEP_SAMPLE").is_some() { 3 } else { 6 };
+    let workers = number("PAWL_SWEEP_WORKERS").unwrap_or(if number("PAWL_SWEEP_SAMPLE").is_some() { 3 } else { 6 });
     std::thread::scope(|threads| {
         for _ in 0..workers {
             threads.spawn(|| std::iter::from_fn(next).filter_map(&work).for_each(|it| lock(&results).push(it)));
@@ -68,7 +72,7 @@ fn in_parallel<T: Send, R: Send>(jobs: Vec<T>, work: impl Fn(T) -> Option<R> + S
 #[test]
 #[ignore = "tests/sweep runs it"]
 fn every_run_with_a_fault_ends_like_the_clean_one() {
-    let (started, number) = (Instant::now(), |name| env::var(name).ok().map(|it| it.parse::<u64>().unwrap()));
+    let started = Instant::now();
     let only = regex_lite::Regex::new(&env::var("PAWL_SWEEP_ONLY").unwrap_or_default()).unwrap();
     let name = |scenario: Scenario, disturbance: Disturbance| format!("{scenario:?} {disturbance:?}");
     let plan = |scenario, clean: &Record| {

@@ -2,6 +2,7 @@
 
 use std::{cell::Cell, time::Duration};
 
+use futures::future::join_all;
 use pawl_sandbox::{Fault, Operator, Proxy, Rng};
 
 use crate::harness::*;
@@ -90,11 +91,7 @@ impl<'a> Run<'a> {
                 count = operators;
             }
         }
-        let mut operators = Vec::new();
-        // In turn, because the first one's start grants the rights. Two grants at once would overwrite each other.
-        for _ in 0..count {
-            operators.push(self.spawn().await);
-        }
+        let mut operators = join_all((0..count).map(|_| self.spawn())).await;
         let is_down = Cell::new(false);
         let supervise = async {
             let kills = target.wait_for_fault().await.unwrap().kills();

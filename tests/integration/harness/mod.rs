@@ -12,7 +12,7 @@ mod workloads;
 
 pub use clock::next_second;
 pub use exclusive::ExclusiveEnv;
-pub use operators::{PAWL, logged, pawl, pending, stop};
+pub use operators::{PAWL, image_binary, logged, pawl, pending, stop};
 pub use rbac::{rule, shipped};
 pub use test_env::{TestEnv, control_plane, unique};
 pub use wait::{until, until_some};

@@ -9,6 +9,11 @@ use super::{resources::parse, *};
 
 pub const PAWL: &str = env!("CARGO_BIN_EXE_pawl");
 
+/// The image's binary if the caller has built it, and else the debug build. The fault sweep is far faster with the first.
+pub fn image_binary() -> String {
+    std::env::var("PAWL_IMAGE_BINARY").unwrap_or(PAWL.into())
+}
+
 impl TestEnv {
     /// Starts an operator for this namespace, with a short settle time unless `args` has one.
     pub async fn operator(&self, args: &[&str]) -> Operator {
@@ -41,11 +46,9 @@ impl TestEnv {
     }
 
     /// Starts an operator whose requests go through `proxy`, and does not wait until it is ready.
-    /// The fault sweep can be given the image's binary, which is far faster.
     pub async fn spawn_behind(&self, proxy: &Proxy, args: &[&str]) -> Operator {
         self.allow_for(args).await;
-        let binary = std::env::var("PAWL_IMAGE_BINARY").unwrap_or(PAWL.into());
-        Operator::spawn(&self.sandbox, binary.as_ref(), proxy.kubeconfig(), args).await.unwrap()
+        Operator::spawn(&self.sandbox, image_binary().as_ref(), proxy.kubeconfig(), args).await.unwrap()
     }
 
     /// Only an operator that pins may write ConfigMaps, so that every other test shows that none needs to.

@@ -36,6 +36,8 @@ pub struct TestEnv {
     roles: Mutex<BTreeMap<Option<String>, Vec<&'static str>>>,
     /// All the rules that it was last granted, by namespace.
     rules: Mutex<BTreeMap<Option<String>, Vec<Value>>>,
+    /// Two grants at once would overwrite each other.
+    granting: tokio::sync::Mutex<()>,
     allows_forbidden: AtomicBool,
 }
 
@@ -83,6 +85,7 @@ impl TestEnv {
             identity,
             roles: Mutex::default(),
             rules: Mutex::default(),
+            granting: Default::default(),
             allows_forbidden: false.into(),
         };
         env.allow(Some(&env.operator_namespace), &["common", "key", "saved-jobs"], &[]).await;
@@ -98,6 +101,7 @@ impl TestEnv {
 
     /// Adds the roles that the chart's `pinning` adds. An installed ServiceAccount keeps the rights that it has.
     pub async fn allow_pinning(&self) {
+        let _turn = self.granting.lock().await;
         let roles = lock(&self.roles).clone();
         let served = roles.iter().filter(|it| it.1.contains(&"reload")).map(|it| (it.0.clone(), "pinning"));
         for (namespace, role) in served.chain((!roles.is_empty()).then_some((None, "pinning-policy"))) {

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::POLICY_NAME;
 use super::versions::{FORMAT, MAX_PREFIX, VERSION_LENGTH};
+use super::{BINDING_KIND, POLICY_KIND, POLICY_NAME};
 use crate::annotations::{PINNED, VERSIONS, labels::PIN};
 
 /// The kubelet sets this on the pod that stands for a static pod. Such a pod must stay as the kubelet made it.
@@ -25,7 +25,7 @@ pub fn admission_policy(api_version: &str) -> [Value; 2] {
         // second conversion of the pod.
         "mutations": [{"patchType": "JSONPatch", "jsonPatch": {"expression": format!("{} ? {} : []", is_pinned(), patch())}}],
     });
-    [("MutatingAdmissionPolicy", policy), ("MutatingAdmissionPolicyBinding", json!({"policyName": POLICY_NAME}))].map(
+    [(POLICY_KIND, policy), (BINDING_KIND, json!({"policyName": POLICY_NAME}))].map(
         |(kind, spec)| json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": POLICY_NAME}, "spec": spec}),
     )
 }

@@ -32,7 +32,7 @@ impl Series {
 
     /// The change that delivers `version`, unless it has yet to be created.
     pub(crate) fn current(&self, version: &str) -> Option<&StagedChange> {
-        self.latest().filter(|it| it.spec.version == version && it.status.phase != Some(Phase::Superseded))
+        self.latest().filter(|it| it.spec.version == version && !it.is_superseded())
     }
 
     pub(crate) fn next_serial(&self) -> i64 {
@@ -132,10 +132,12 @@ impl StagedChanges {
                 let Some(id) = change.series() else { return Vec::new() };
                 let series = self.all.entry(id.clone()).or_default();
                 series.deleted_halt.take_if(|it| change.status.phase.is_some() && it.serial <= change.spec.serial);
-                let (uid, serial) = (change.subject.uid.clone(), change.spec.serial);
-                if series.changes.insert(serial, *change).is_none_or(|earlier| earlier.subject.uid != uid) {
+                // Whoever has created a change, or superseded one, may have read newer data than this instance.
+                let earlier = series.changes.get(&change.spec.serial).filter(|it| it.subject.uid == change.subject.uid);
+                if earlier.is_none_or(|it| it.is_superseded() != change.is_superseded()) {
                     series.fresh_after = sequence;
                 }
+                series.changes.insert(change.spec.serial, *change);
                 vec![id]
             }
             WatchEvent::Deleted(change) => {

@@ -97,6 +97,10 @@ impl StagedChange {
         change_id(self.spec.serial, &self.spec.version)
     }
 
+    pub(crate) fn is_superseded(&self) -> bool {
+        self.status.phase == Some(Phase::Superseded)
+    }
+
     pub(crate) fn is_halted(&self) -> bool {
         self.status.is_halted()
     }

@@ -2,8 +2,9 @@
 
 use std::time::Instant;
 
-use pawl_core::{Now, ObjectRef, Patch, ShortHash};
-use pawl_rollout::{BlockReason, Eviction, PatchBuilder, PodIndex, Workload, WorkloadId};
+use pawl_api::annotations::RECEIPT;
+use pawl_core::{Meta, Now, ObjectRef, Patch, ShortHash};
+use pawl_rollout::{BlockReason, Eviction, PatchBuilder, PodIndex, ReplicaSet, Workload, WorkloadId};
 
 use crate::cache::Cache;
 use crate::model::{Consumer, Content, HotReloadSpec, Restart, Settings, SourceId, workload_ref};
@@ -112,11 +113,21 @@ pub(crate) struct PodQuery {
     /// If they are not known, every pod that the selector finds counts.
     pub(crate) owners: Option<Vec<ShortHash>>,
     pub(crate) was_rolled_back: bool,
+    /// The workload's revision, as far as the watch has shown it.
+    pub(crate) revision: Option<u32>,
 }
 
 impl PodQuery {
     pub(crate) fn of(workload: &Workload, pods: &PodIndex) -> Self {
         let (namespace, selector) = (workload.id.namespace.to_string(), workload.selector.to_string());
-        Self { namespace, selector, owners: pods.owners(workload), was_rolled_back: pods.was_rolled_back(workload) }
+        let (owners, was_rolled_back) = (pods.owners(workload), pods.was_rolled_back(workload));
+        Self { namespace, selector, owners, was_rolled_back, revision: workload.revision_number }
+    }
+
+    /// The receipt on a ReplicaSet. One that is ahead of the watch is left out, or it would look like an undone restart.
+    pub(crate) fn receipt_on(&self, replica_set: &Meta) -> Option<Box<str>> {
+        let revision = ReplicaSet::revision(replica_set).and_then(|it| it.parse::<u32>().ok());
+        let is_ahead = revision.zip(self.revision).is_some_and(|(revision, known)| revision > known);
+        replica_set.annotation(RECEIPT).filter(|_| !is_ahead).map(Box::from)
     }
 }

@@ -241,7 +241,7 @@ impl<'a> Progress<'a> {
 
     /// A reason to halt that is not tied to one stage's timers. A stage that has passed can still give one.
     fn failure(&self) -> Option<(&'static str, String)> {
-        let judged = self.at.targets.iter().filter(|it| it.is_evidence);
+        let judged = self.at.targets.iter().filter(|it| it.is_evidence && it.is_compared);
         let mut restarted = judged.filter_map(|it| Some((it.name(), it.health.as_ref()?))).peekable();
         let has_begun = restarted.peek().is_some();
         let of_workload = restarted.find_map(|(name, health)| match (health.crash_looping(), health.failure) {

@@ -65,7 +65,8 @@ fn plan_latest(
 ) -> SeriesPlan {
     let series = cache.staged.get(id);
     let unfinished = series.latest().filter(|it| !it.status.is_finished());
-    let sources: Vec<_> = workloads.iter().filter_map(|it| it.memory.staging.as_ref()?.source(&id.source)).collect();
+    let states = workloads.iter().filter_map(|it| it.memory.staging.as_deref());
+    let sources: Vec<_> = states.filter_map(|it| Some((it, it.source(&id.source)?))).collect();
     if sources.is_empty() {
         let ended = unfinished.filter(|_| are_reconciled);
         return ended
@@ -83,7 +84,7 @@ fn plan_latest(
     let Some(version) = policy.and_then(|policy| cache.staged_version(policy, &id.namespace, &id.source)) else {
         return SeriesPlan::default();
     };
-    let is_compared = sources.iter().all(|it| it.is_settled && it.version.as_ref() == Some(&version));
+    let is_compared = sources.iter().all(|(state, source)| source.is_settled && state.reflects(&id.source, &version));
     let targets: Vec<Target> = workloads.iter().filter_map(|it| Target::of(it, id, &version, cache)).collect();
     let is_complete = are_reconciled && is_compared && !reading.outdated;
 

@@ -15,6 +15,8 @@ pub(crate) struct Target<'a> {
     pub(super) labels: &'a Labels,
     /// How a stage's `members` name it.
     pub(super) hash: String,
+    /// Whether it has been compared with the present version. If not, its health may be that of an earlier restart.
+    pub(super) is_compared: bool,
     /// How its new pods are doing. `None` while it waits for its restart.
     pub(super) health: Option<Health>,
     /// Whether it has replicas and was healthy before. If not, how it fares says nothing about the data.
@@ -71,6 +73,7 @@ impl<'a> Target<'a> {
             id: &workload.id,
             labels: &consumer.labels,
             hash,
+            is_compared: staging.reflects(&id.source, version),
             health,
             is_evidence: is_evidence && has_pods && !is_excused,
             can_restart: !staging.is_blocked && (workload.blocked_by.is_none() || workload.evicts),

@@ -28,6 +28,7 @@ fn target(name: &str, tier: &str) -> Target<'static> {
     let (hash, health, is_evidence, can_restart) = (member_hash(id), None, true, true);
     Target {
         is_pinned: false,
+        is_compared: true,
         id,
         labels,
         hash,
@@ -112,6 +113,17 @@ fn a_pod_that_was_unready_for_a_moment_starts_the_bake_again() {
         [70, 129, 130].map(|now| run.step(now, now)),
         [StagePhase::Baking, StagePhase::Baking, StagePhase::Healthy]
     );
+}
+
+#[test]
+fn a_failure_counts_only_once_the_workload_is_compared_with_this_version() {
+    let mut run = Run::start(json!({}));
+    run.targets[0].health = restarted(None).map(|it| Health { failure: Some("was taken back"), ..it });
+    for (is_compared, halt) in [(false, None), (true, Some("RolloutFailed"))] {
+        run.targets[0].is_compared = is_compared;
+        run.step(1, 0);
+        assert_eq!(run.halt(), halt);
+    }
 }
 
 #[test]

@@ -89,6 +89,9 @@ impl WorkloadState {
             let since = Some(edited).filter(|_| origin == EventOrigin::Update);
             self.memory.check_writes_after(self.consumer.workload.id.kind, since);
         }
+        if receipt_differs {
+            self.memory.staging.iter_mut().for_each(|staging| staging.is_outdated = true);
+        }
         if uses_differ || receipt_differs {
             self.check_annotations();
         }

@@ -7,6 +7,8 @@ use crate::model::SourceId;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct StagingState {
     pub(crate) sources: Vec<StagedSource>,
+    /// Whether the receipt has changed since, say because another instance has rolled the workload back.
+    pub(crate) is_outdated: bool,
     /// A source that would be staged if it were not hot.
     pub(crate) hot_source: Option<SourceId>,
     pub(crate) restart: Option<RestartMarker>,
@@ -50,6 +52,11 @@ pub(crate) enum Delivery {
 impl StagingState {
     pub(crate) fn source(&self, id: &SourceId) -> Option<&StagedSource> {
         self.sources.iter().find(|it| it.id == *id)
+    }
+
+    /// Whether it is from a comparison of the workload's present receipt with this version of the source.
+    pub(crate) fn reflects(&self, id: &SourceId, version: &str) -> bool {
+        !self.is_outdated && self.source(id).is_some_and(|it| it.version.as_deref() == Some(version))
     }
 }
 

@@ -1,6 +1,5 @@
 //! Reads what the watches do not keep of a workload's past: when its containers started, and its earlier receipts.
 
-use pawl_api::annotations::RECEIPT;
 use pawl_core::{Backoff, Error, Meta, Query, Resource, ShortHash};
 use pawl_rollout::ReplicaSet;
 use pawl_runtime::{ApiClient, task::back_off};
@@ -31,7 +30,7 @@ impl PodQuery {
         let mut receipts = Vec::new();
         if self.was_rolled_back {
             let visit = |meta: Meta, _: &str| {
-                receipts.extend(meta.annotation(RECEIPT).map(Box::from));
+                receipts.extend(self.receipt_on(&meta));
                 Ok(())
             };
             kube.for_each(&ReplicaSet::query(&self.namespace).with_labels(&*self.selector), visit).await?;

@@ -113,15 +113,19 @@ impl ReplicaSet {
         self.ownership.namespace
     }
 
-    /// Reads a ReplicaSet's metadata.
-    pub fn of(meta: &Meta) -> Self {
-        let revision = Kind::all().find_map(|kind| match kind.spec().tracking {
+    /// The revision that a ReplicaSet's owner has given it.
+    pub fn revision(meta: &Meta) -> Option<&str> {
+        Kind::all().find_map(|kind| match kind.spec().tracking {
             Tracking::ReplicaSetRevision(key) => meta.annotation(key),
             _ => None,
-        });
+        })
+    }
+
+    /// Reads a ReplicaSet's metadata.
+    pub fn of(meta: &Meta) -> Self {
         Self {
             ownership: Ownership::of(meta),
-            revision: revision.map(ShortHash::of),
+            revision: Self::revision(meta).map(ShortHash::of),
             is_reused: meta.annotation("deployment.kubernetes.io/revision-history").is_some(),
         }
     }

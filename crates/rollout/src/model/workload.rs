@@ -110,6 +110,8 @@ pub struct Workload {
     pub(crate) start_ordinal: i32,
     /// How its pods or ReplicaSets name its current template.
     pub(crate) revision: Option<ShortHash>,
+    /// The same as a number, for a kind that counts its revisions.
+    pub revision_number: Option<u32>,
     pub(crate) has_annotations: bool,
     template_maps: TemplateMaps,
     /// Set for a declared kind. All its pods then count as updated, so only their age tells the old ones.
@@ -247,6 +249,7 @@ impl Workload {
             is_aborted: status.abort,
             start_ordinal: spec.ordinals.start,
             revision: revision.map(ShortHash::of),
+            revision_number: revision.and_then(|it| it.parse().ok()),
             has_annotations: !meta.annotations.is_empty(),
             template_maps: template.maps(true),
             declared: None,
@@ -322,6 +325,7 @@ impl Workload {
             deadline_exceeded: rollout.deadline_exceeded,
             is_aborted: rollout.is_aborted,
             revision: rollout.revision,
+            revision_number: rollout.revision_number,
             observed: rollout.observed && rollout.template_generation >= self.generation,
             rollout_uid: Some(rollout.owner_uid()),
             evicts: false,

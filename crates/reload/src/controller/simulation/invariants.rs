@@ -1,5 +1,6 @@
 //! What must hold of the model's cluster at every moment.
 
+use pawl_api::annotations::labels::VERSION;
 use pawl_core::{EventOrigin, WatchEvent};
 use pawl_rollout::{Pod, PodIndex, ReplicaSet};
 
@@ -14,19 +15,42 @@ use crate::model::{Content, Settings, SourceId, SourceKind};
 /// The first invariant that is broken, in words.
 pub(super) fn violation(cluster: &Cluster, settings: &Settings) -> Option<String> {
     let missing_copy = || missing_copy(cluster).filter(|_| !cluster.has_late_deletion);
-    repeated_restart(cluster)
+    needless_halt(cluster)
+        .or_else(|| repeated_restart(cluster))
+        .or_else(|| repeated_change(cluster))
         .or_else(|| skipped_stage(cluster))
         .or_else(missing_copy)
         .or_else(|| early_yes(cluster, settings))
 }
 
+fn edits(cluster: &Cluster) -> impl Iterator<Item = &Object> {
+    let log = cluster.api.log(cluster.sources());
+    log.iter().filter(|(origin, _)| *origin == Some(EventOrigin::Update)).map(|(_, it)| &**it)
+}
+
 /// Each edit allows one restart of a workload, and a bad one allows a rollback too.
 fn repeated_restart(cluster: &Cluster) -> Option<String> {
-    let edits = cluster.api.log(cluster.sources()).iter().filter(|(origin, _)| *origin == Some(EventOrigin::Update));
-    let allowed: usize = edits.map(|(_, it)| 1 + usize::from(it.value["data"]["0"] == BAD)).sum();
+    let allowed: usize = edits(cluster).map(|it| 1 + usize::from(it.value["data"]["0"] == BAD)).sum();
     let count = |name: &String| cluster.restarts.iter().filter(|it| it.0 == *name).count();
     let (name, _) = cluster.restarts.iter().find(|(name, _)| count(name) > allowed)?;
     Some(format!("a restart is repeated: {name} has had {}, and the edits allow {allowed}", count(name)))
+}
+
+/// The first StagedChange pins the workloads. Each edit allows one more.
+fn repeated_change(cluster: &Cluster) -> Option<String> {
+    let (count, allowed) = (cluster.api.list(Resource::StagedChanges).len(), 1 + edits(cluster).count());
+    (count > allowed).then(|| format!("a change is staged again: there are {count}, and the edits allow {allowed}"))
+}
+
+/// Only the bad value halts.
+fn needless_halt(cluster: &Cluster) -> Option<String> {
+    let bad = cluster.api.log(Resource::ConfigMaps).iter().filter(|(_, it)| it.value["data"]["0"] == BAD);
+    let bad: Vec<&String> = bad.filter_map(|(_, it)| it.meta.labels.get(VERSION)).collect();
+    cluster.api.list(Resource::StagedChanges).iter().find_map(|change| {
+        let (version, why) =
+            (change.value["spec"]["version"].as_str()?, change.value["status"]["halt"].get("message")?);
+        bad.iter().all(|it| !version.starts_with(*it)).then(|| format!("a good value has halted: {why}"))
+    })
 }
 
 /// A value reaches the second workload only after it has run in the first for a whole bake.

@@ -8,6 +8,7 @@ mod fuzz;
 mod generated;
 mod instance;
 mod invariants;
+mod lagging;
 mod model_check;
 mod requests;
 mod runner;

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use pawl_api::annotations::COPY_OF;
 use pawl_api::annotations::labels::{MANAGED_BY, VERSION};
-use pawl_api::annotations::{COPY_OF, RECEIPT};
 use pawl_core::{Error, MANAGER, ShortHash};
 use pawl_rollout::Kind;
 use serde_json::{Value, json};
@@ -100,7 +100,7 @@ pub(super) fn serve(cluster: &mut Cluster, request: &Request, loses_reply: bool)
         Request::Command(Command::ReadHistory(uid, query)) => {
             let (uid, pods, sets) = (*uid, started_pods(cluster, query), cluster.api.list(Resource::ReplicaSets));
             let sets = sets.iter().filter(|it| query.was_rolled_back && is_selected(query, it));
-            let receipts: Vec<Box<str>> = sets.filter_map(|it| it.meta.annotation(RECEIPT).map(Box::from)).collect();
+            let receipts: Vec<Box<str>> = sets.filter_map(|it| query.receipt_on(&it.meta)).collect();
             reply(seen, move || {
                 Input::HistoryRead(uid, PodHistory { pods: Some(pods.clone()), receipts: receipts.clone() })
             })

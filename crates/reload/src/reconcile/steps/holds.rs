@@ -162,6 +162,7 @@ impl<'a> Pass<'a> {
         let thaw = own_freeze.and_then(|freeze| freeze.until()).map(|until| self.now.timer_for(until));
         let state = StagingState {
             sources: entries.filter_map(|(id, entry)| self.staged_source(id, entry, comparison, wait)).collect(),
+            is_outdated: false,
             hot_source: comparison.hot.iter().find(is_staged).cloned(),
             is_blocked: own_freeze.is_some() || !comparison.missing.is_empty(),
             copies: self.copies.iter().map(CopyId::name).collect(),

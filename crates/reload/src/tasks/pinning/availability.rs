@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use pawl_api::pinning::{API_VERSIONS, KINDS, POLICY_NAME};
+use pawl_api::pinning::{API_VERSIONS, KINDS, NO_API, POLICY_KIND, POLICY_NAME};
 use pawl_core::{Backoff, Query, Resource, WatchEvent};
 use pawl_runtime::{ApiClient, client::discovery, task::back_off, watch};
 use tokio::sync::mpsc;
@@ -13,14 +13,12 @@ use crate::{cache::Availability, engine::Input};
 const DISCOVERY_INTERVAL: Duration = Duration::from_secs(600);
 /// An API server loads a new policy about a second after it is created. Pods from before then are not pinned.
 const ACTIVATION_SECONDS: i64 = 3;
-const NO_API: &str = "the cluster serves no MutatingAdmissionPolicy. That takes Kubernetes 1.36, or 1.34 with \
-    --feature-gates=MutatingAdmissionPolicy=true and --runtime-config=admissionregistration.k8s.io/v1beta1=true";
 
 /// Reports the availability of pinning for as long as it runs.
 pub(crate) async fn watch_availability(kube: ApiClient, sink: mpsc::Sender<Input>) {
     let mut backoff = Backoff::default();
     loop {
-        match discovery::first_served(&kube, &API_VERSIONS, KINDS[0].0).await {
+        match discovery::first_served(&kube, &API_VERSIONS, POLICY_KIND).await {
             Ok(Some(api_version)) => watch_objects(&kube, api_version, &sink).await,
             Ok(None) => {
                 let _ = sink.send(Input::Pinning(Availability::Unavailable(NO_API.into()))).await;

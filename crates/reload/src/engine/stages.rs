@@ -108,6 +108,11 @@ impl Engine {
         for (id, plan) in plans {
             plan.requeue_at.into_iter().for_each(|at| self.stager.plan_at(namespace, now.timer_for(at)));
             self.report(&id);
+            // A halt that is decided and not yet stored stays in force while too little is known.
+            let is_halting = matches!(&plan.action, Some(Action::SetStatus(status)) if status.is_halted());
+            if !plan.is_undecided && self.cache.staged.set_halting(&id, is_halting) {
+                self.enqueue_consumers(&(id.namespace.clone(), id.source.clone()));
+            }
             self.carry_out(id, plan.action, now.instant);
         }
     }
@@ -189,10 +194,6 @@ impl Engine {
     }
 
     fn carry_out(&mut self, id: SeriesId, action: Option<Action>, now: Instant) {
-        let is_halting = matches!(&action, Some(Action::SetStatus(status)) if status.is_halted());
-        if self.cache.staged.set_halting(&id, is_halting) {
-            self.enqueue_consumers(&(id.namespace.clone(), id.source.clone()));
-        }
         let (series, writer) = (self.cache.staged.get(&id), self.stager.writers.entry(id.clone()).or_default());
         let mut not_before = writer.not_before;
         let write = match (action, series.latest()) {

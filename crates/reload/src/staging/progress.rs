@@ -127,6 +127,10 @@ impl<'a> Progress<'a> {
         if let Some((reason, message)) = self.failure() {
             return self.halt(reason, message);
         }
+        // Not even the deadline may pass over a workload that may have failed.
+        if at.targets.iter().any(|it| it.is_evidence && !it.is_waiting() && !it.is_compared) {
+            return None;
+        }
         let deadline =
             time(Some(&at.change.spec.since)).filter(|_| at.is_secret).map(|it| after(it, at.staging.deadline));
         if deadline.is_some_and(|it| self.has_come(it)) {

@@ -30,6 +30,8 @@ pub(crate) enum Action {
 #[derive(Debug, Default)]
 pub(crate) struct SeriesPlan {
     pub(crate) action: Option<Action>,
+    /// Whether too little is known to judge the latest change.
+    pub(crate) is_undecided: bool,
     pub(crate) requeue_at: Option<Timestamp>,
     /// Whether the health of pods matters now, and the answers to `abortWhen`.
     pub(crate) is_running: bool,
@@ -161,6 +163,7 @@ fn move_on(
     SeriesPlan {
         // Without a new status, a halt that someone has ended is waiting for the pods.
         is_running: !matches!(phase, Some(Phase::Halted | Phase::RolledBack | Phase::Done)),
+        is_undecided: step.status.is_none(),
         action: step.status.filter(|it| *it != change.status).map(|it| Action::SetStatus(it.into())),
         requeue_at: step.requeue_at,
         needs_checks_after: step.needs_checks_after,

@@ -54,6 +54,7 @@ struct Run {
     targets: Vec<Target<'static>>,
     answer: Option<(Timestamp, Answer)>,
     follows_halt: bool,
+    is_secret: bool,
 }
 
 impl Run {
@@ -63,7 +64,7 @@ impl Run {
         let (change, targets) =
             (*StagedChange::parse(Meta::default(), &object).unwrap(), vec![target("a", ""), target("b", "")]);
         let answer = Some((at(0), Answer::Series(0)));
-        let mut run = Self { change, staging: staging(spec), targets, answer, follows_halt: false };
+        let mut run = Self { change, staging: staging(spec), targets, answer, follows_halt: false, is_secret: false };
         run.step(0, 0);
         run
     }
@@ -77,7 +78,7 @@ impl Run {
             staging: &self.staging,
             targets: &self.targets,
             is_complete: true,
-            is_secret: false,
+            is_secret: self.is_secret,
             is_promoted: false,
             is_aborted: false,
             had_halted: false,
@@ -118,11 +119,13 @@ fn a_pod_that_was_unready_for_a_moment_starts_the_bake_again() {
 #[test]
 fn a_failure_counts_only_once_the_workload_is_compared_with_this_version() {
     let mut run = Run::start(json!({}));
+    // The deadline has long passed, and has to wait too.
+    (run.is_secret, run.change.spec.since) = (true, at(-1_000_000).to_string());
     run.targets[0].health = restarted(None).map(|it| Health { failure: Some("was taken back"), ..it });
     for (is_compared, halt) in [(false, None), (true, Some("RolloutFailed"))] {
         run.targets[0].is_compared = is_compared;
         run.step(1, 0);
-        assert_eq!(run.halt(), halt);
+        assert_eq!((run.halt(), run.change.status.is_finished()), (halt, false));
     }
 }
 

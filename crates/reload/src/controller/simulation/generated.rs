@@ -132,7 +132,7 @@ fn old_pods_are_reported_although_their_controller_sees_the_opt_in_after_pawl() 
     simulation.drain();
     simulation.cluster.annotate(pawl_api::annotations::reloader::AUTO, "true");
     // One instance adopts the workload before its controller has done anything.
-    simulation.catch_up_without(|op| matches!(op, Op::Roll | Op::Deliver { instance: 1, .. }));
+    simulation.catch_up_without(|_, op| matches!(op, Op::Roll | Op::Deliver { instance: 1, .. }));
     simulation.drain();
     assert_eq!((simulation.reasons, simulation.cluster.restarts.len()), (vec!["StaleAtAdoption"], 0));
 }
@@ -144,13 +144,13 @@ fn an_instance_whose_watch_shows_the_stage_late_does_not_undo_its_rollback() {
     let late = Op::Deliver { instance: 1, watch };
     simulation.apply(Op::Set(BAD));
     for _ in 0..100 {
-        simulation.catch_up_without(|op| op == late);
+        simulation.catch_up_without(|_, op| op == late);
         simulation.apply(Op::Wait(100));
     }
     assert_eq!(simulation.cluster.restarts.len(), 2);
     while simulation.enabled().contains(&late) {
         simulation.apply(late);
-        simulation.catch_up_without(|op| op == late);
+        simulation.catch_up_without(|_, op| op == late);
     }
     simulation.drain();
     assert_eq!(simulation.cluster.restarts.len(), 2);
@@ -164,7 +164,7 @@ fn an_instance_that_never_read_a_value_restarts_when_that_value_is_reverted() {
     let read = simulation.calls[0].id;
     for wait in [0, 1000, 6000] {
         simulation.apply(Op::Wait(wait));
-        simulation.catch_up_without(|op| matches!(op, Op::Serve { id, .. } if id == read));
+        simulation.catch_up_without(|_, op| matches!(op, Op::Serve { id, .. } if id == read));
     }
     simulation.apply(Op::Set(FIRST));
     simulation.drain();
@@ -183,7 +183,7 @@ fn a_copy_outlasts_a_crashed_instances_restart_that_arrives_after_a_revert() {
     let late = Op::Serve { id: simulation.calls[0].id, loses_reply: false };
     simulation.apply(Op::Set(FIRST));
     for _ in 0..60 {
-        simulation.catch_up_without(|op| op == late);
+        simulation.catch_up_without(|_, op| op == late);
         simulation.apply(Op::Wait(1000));
     }
     simulation.apply(late);

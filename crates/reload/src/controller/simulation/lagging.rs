@@ -67,9 +67,7 @@ impl Run {
             let expiries = self.expiries.iter().filter(|it| it.1 == tick).map(|it| Op::Relist { instance: it.0 });
             let roll = (tick % self.roll_ticks == 0).then_some(Op::Roll);
             expiries.chain(edit).chain(roll).for_each(|op| simulation.apply(op));
-            while let Some(op) = simulation.enabled().into_iter().find(|op| !self.is_late(&simulation, *op, tick)) {
-                simulation.apply(op);
-            }
+            simulation.catch_up_without(|simulation, op| self.is_late(simulation, op, tick));
             simulation.apply(Op::Wait(TICK_MS));
         }
         simulation.drain();

@@ -225,12 +225,12 @@ impl Simulation {
     }
 
     pub(super) fn catch_up(&mut self) {
-        self.catch_up_without(|_| false);
+        self.catch_up_without(|_, _| false);
     }
 
-    pub(super) fn catch_up_without(&mut self, is_delayed: impl Fn(Op) -> bool) {
+    pub(super) fn catch_up_without(&mut self, is_delayed: impl Fn(&Self, Op) -> bool) {
         for _ in 0..2000 {
-            let Some(op) = self.enabled().into_iter().find(|op| !is_delayed(*op)) else { return };
+            let Some(op) = self.enabled().into_iter().find(|op| !is_delayed(self, *op)) else { return };
             self.apply(op);
         }
         panic!("it loops: {:?}", Vec::from_iter(self.calls.iter().map(|it| (it.instance, &it.request))));

@@ -20,7 +20,7 @@ pub(super) const WATCHES: [Resource; 8] = {
     use Resource::*;
     [Secrets, Deployments, ReplicaSets, Pods, ConfigMaps, Policies, StagedChanges, Pods]
 };
-const WHOLE_PODS: usize = 7;
+pub(super) const WHOLE_PODS: usize = 7;
 
 #[derive(Clone)]
 pub(super) struct Instance {
@@ -103,7 +103,7 @@ impl Instance {
         self.apply(api, watch, origin.map_or(WatchEvent::Deleted(object), |origin| WatchEvent::Seen(object, origin)));
     }
 
-    fn apply(&mut self, api: &ApiServer, watch: usize, event: WatchEvent<&Object>) {
+    pub(super) fn apply(&mut self, api: &ApiServer, watch: usize, event: WatchEvent<&Object>) {
         let source = |kind, event| {
             let parse = |meta, _: &Object| (source_ref(kind, &meta), SourceMeta::of(&meta, &Default::default()));
             Input::Source("".into(), kind, parsed(event, parse))

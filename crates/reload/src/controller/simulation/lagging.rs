@@ -93,6 +93,6 @@ fn a_receipt_on_a_replica_set_that_is_ahead_of_the_watch_is_no_rollback() {
 
 #[test]
 fn an_instance_with_old_data_does_not_stage_a_superseded_version_again() {
-    let lags = vec![(0, Channel::Watch(Resource::ConfigMaps), 8..40)];
-    Run { correction: (20, "good"), roll_ticks: 1, lags, expiries: Vec::new() }.check();
+    let lags = vec![(0, Channel::Watch(Resource::ConfigMaps), 9..30), (0, Channel::Requests, 0..3)];
+    Run { correction: (25, "good"), roll_ticks: 1, lags, expiries: Vec::new() }.check();
 }

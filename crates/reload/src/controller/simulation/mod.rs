@@ -6,6 +6,7 @@ mod api_server;
 mod cluster;
 mod fuzz;
 mod generated;
+mod halting;
 mod instance;
 mod invariants;
 mod lagging;

@@ -200,7 +200,7 @@ impl Simulation {
     }
 
     /// Gives an instance an input, and takes its commands.
-    fn run(&mut self, index: usize, input: impl FnOnce(&mut Instance, &mut Cluster)) {
+    pub(super) fn run(&mut self, index: usize, input: impl FnOnce(&mut Instance, &mut Cluster)) {
         let Some(instance) = self.instances[index].as_mut().map(Arc::make_mut) else { return };
         input(instance, &mut self.cluster);
         for (position, command) in instance.poll(&self.cluster.api).into_iter().enumerate() {

@@ -143,6 +143,10 @@ impl Cluster {
         self.edit_web(|it| it["metadata"]["annotations"][key] = value.into());
     }
 
+    pub(super) fn annotate_template(&mut self, key: &str, value: &str) {
+        self.edit_web(|it| it["spec"]["template"]["metadata"]["annotations"][key] = value.into());
+    }
+
     /// The ReplicaSets or the pods of a Deployment.
     pub(super) fn children(&self, resource: Resource, deployment: &Object) -> Vec<Arc<Object>> {
         let is_child = |it: &Arc<Object>| it.meta.labels.get("app") == Some(&deployment.meta.name);

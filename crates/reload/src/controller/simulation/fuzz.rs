@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use pawl_api::annotations::{RECEIPT, RESTART_STRATEGY, reloader::*};
+use pawl_api::annotations::{ANNOUNCED, RECEIPT, RESTART_STRATEGY, STAMP, VERSIONS, reloader::*, wave};
 
 use super::cluster::Setup;
 use super::runner::{Op, Simulation};
@@ -14,7 +14,13 @@ static START: LazyLock<Simulation> = LazyLock::new(|| Simulation::with(Setup::Se
 /// One instance sees the annotation arrive, and the other finds it at its start.
 fn live_with(key: &str, value: &str) {
     let mut simulation = START.clone();
-    simulation.cluster.annotate(key, value);
+    match key {
+        ANNOUNCED | STAMP | VERSIONS => simulation.cluster.annotate_template(key, value),
+        _ => simulation.cluster.annotate(key, value),
+    }
+    if key == wave::EXTRA_SECRETS {
+        simulation.cluster.annotate(wave::UPDATE_ON_CONFIG_CHANGE, "true");
+    }
     simulation.apply(Op::Start { instance: 0 });
     for _ in 0..2 {
         simulation.apply(Op::Edit { secret: 0, key: 0 });
@@ -26,7 +32,20 @@ fn live_with(key: &str, value: &str) {
 /// The first byte chooses the key, and the rest is the value.
 #[test]
 fn annotations() {
-    let keys = [AUTO, SECRET_RELOAD, SECRET_EXCLUDE, PAUSE_PERIOD, PAUSED_AT, RESTART_STRATEGY];
+    let keys = [
+        AUTO,
+        SECRET_RELOAD,
+        SECRET_EXCLUDE,
+        PAUSE_PERIOD,
+        PAUSED_AT,
+        RESTART_STRATEGY,
+        VERSIONS,
+        ANNOUNCED,
+        STAMP,
+        wave::EXTRA_SECRETS,
+        SECRET_AUTO,
+        SEARCH,
+    ];
     bolero::check!(name = "annotations").with_iterations(0).for_each(|bytes: &[u8]| {
         if let Some((key, Ok(value))) = bytes.split_first().map(|(key, value)| (*key, str::from_utf8(value))) {
             live_with(keys[usize::from(key) % keys.len()], value);

@@ -71,7 +71,9 @@ pub async fn run(table: &mut Table) -> Result<()> {
     tokio::time::sleep(IDLE).await;
     let idle = fleet.requests_since(&mark)?.len();
     table.budget("Requests to the hub in 30 idle seconds, watches and Leases aside", idle.to_string(), "0", idle == 0);
-    let each = (memory(&shards)? - empty) / MEMBERS as f64;
+    let total = memory(&shards)?;
+    table.figure("Mean peak memory of a shard", format!("{:.0} MiB", total / SHARDS.len() as f64));
+    let each = (total - empty) / MEMBERS as f64;
     table.budget("Memory for each member", format!("{each:.2} MiB"), "0.2 MiB", each <= 0.2);
 
     drop(shards);

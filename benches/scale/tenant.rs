@@ -11,11 +11,11 @@ use pawl_sandbox::within;
 use serde_json::json;
 
 use crate::fleet::Fleet;
-use crate::measure::{Table, peak_memory};
+use crate::measure::{Table, cpu_seconds, peak_memory};
 
 const TENANTS: usize = 500;
 const DELAY: Duration = Duration::from_millis(200);
-const IDLE: Duration = Duration::from_secs(20);
+const IDLE: Duration = Duration::from_secs(60);
 
 pub async fn run(table: &mut Table) -> Result<()> {
     let fleet = Fleet::start().await?;
@@ -29,6 +29,7 @@ pub async fn run(table: &mut Table) -> Result<()> {
     let operator = fleet.operator(&["--enable-tenant-controller", "--enable-storage-controller"]).await?;
     one_life(&fleet, table).await?;
     let (jobs_before, runs_before) = (aap.state().jobs.len(), playbooks.runs().len());
+    let cpu_before = cpu_seconds(operator.process.id())?;
     let (before, started) = (peak_memory(operator.process.id())?, Instant::now());
     fleet.fill_cluster(TENANTS, |index| custom("Tenant", &format!("tenant-{index:03}"), &json!({}))).await?;
     within(Duration::from_secs(900), "all are Ready, and their jobs have ended", async || {
@@ -46,6 +47,8 @@ pub async fn run(table: &mut Table) -> Result<()> {
     let seconds = started.elapsed().as_secs_f64();
     let what = format!("Tenants: {TENANTS} created together, until all are Ready");
     table.budget(&what, format!("{seconds:.0} s"), "45 s", seconds <= 45.0);
+    let cpu = cpu_seconds(operator.process.id())? - cpu_before;
+    table.figure("Tenants: Pawl's CPU time until then", format!("{cpu:.0} s"));
 
     let stage = |run: &pawl_sandbox::playbooks::Run| {
         Some((run.text("/osac_job_vars/resource/metadata/name").ok()?.to_owned(), run.action.clone()))

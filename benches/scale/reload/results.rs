@@ -18,6 +18,7 @@ pub enum Measure {
     Cpu,
     BareRotation,
     Rotation,
+    RotationCpu,
     FanOut,
     Requests,
     AllRequests,
@@ -37,6 +38,7 @@ impl Measure {
             Self::Cpu => ("CPU time of a change", "ms"),
             Self::BareRotation => ("500 Secrets rotated and restarted by a bare client", "s"),
             Self::Rotation => ("500 Secrets rotated at once", "s"),
+            Self::RotationCpu => ("The operator's CPU time in that rotation", "s"),
             Self::FanOut => ("One Secret with 500 consumers", "s"),
             Self::Requests => ("A change with one consumer, history aside", "requests"),
             Self::AllRequests => ("The same with its share of the history", "requests"),
@@ -101,9 +103,12 @@ impl Results {
             Measure::FanOut => [beats(own, 20.0), None],
             Measure::Requests => [Some(("3".into(), own <= 3.0)), beats(own, 2.0)],
             Measure::Unused => [Some(("0".into(), own == 0.0)), None],
-            Measure::Start | Measure::BareWrite | Measure::Cpu | Measure::BareRotation | Measure::AllRequests => {
-                [None, None]
-            }
+            Measure::Start
+            | Measure::BareWrite
+            | Measure::Cpu
+            | Measure::BareRotation
+            | Measure::RotationCpu
+            | Measure::AllRequests => [None, None],
         };
         budgets.into_iter().flatten().collect()
     }

@@ -3,14 +3,17 @@
 use anyhow::{Result, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::apps::v1::Deployment;
-use k8s_openapi::api::core::v1::{Event, Secret};
+use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client, Config, api::Patch, config::Kubeconfig};
 use pawl_api::annotations::STAMP;
 use pawl_sandbox::objects;
 use serde_json::json;
 
 use super::{Measure, Results, Subject, Testbed, testbed::WRITES_AT_ONCE};
-use crate::{fleet::namespace, measure::peak_memory};
+use crate::{
+    fleet::namespace,
+    measure::{cpu_seconds, peak_memory},
+};
 
 const SIZE: usize = 500;
 /// As many as Pawl patches at once.
@@ -32,11 +35,12 @@ pub async fn run(testbed: &Testbed, subjects: &[Subject<'_>], runs: usize, resul
     for run in 0..runs {
         for subject in subjects {
             eprintln!("Storms: {subject:?}");
-            let (rotation, first_peak) = storm(testbed, *subject, testbed.rotate_all(SIZE..2 * SIZE)).await?;
-            let (fan_out, second_peak) = storm(testbed, *subject, testbed.write(SHARED, SHARED)).await?;
-            results.add(Measure::Rotation, *subject, rotation);
-            results.add(Measure::FanOut, *subject, fan_out);
-            results.add(Measure::StormMemory, *subject, first_peak.max(second_peak));
+            let rotation = storm(testbed, *subject, testbed.rotate_all(SIZE..2 * SIZE)).await?;
+            let fan_out = storm(testbed, *subject, testbed.write(SHARED, SHARED)).await?;
+            results.add(Measure::Rotation, *subject, rotation.seconds);
+            results.add(Measure::RotationCpu, *subject, rotation.cpu_seconds);
+            results.add(Measure::FanOut, *subject, fan_out.seconds);
+            results.add(Measure::StormMemory, *subject, rotation.peak_memory.max(fan_out.peak_memory));
         }
         let bare = testbed.time(SIZE, rotate_by_hand(testbed, &client, run)).await?;
         results.add(Measure::BareRotation, Subject::Eager, bare.as_secs_f64());
@@ -45,21 +49,26 @@ pub async fn run(testbed: &Testbed, subjects: &[Subject<'_>], runs: usize, resul
     Ok(())
 }
 
-/// Returns one storm's seconds and peak memory. Each gets a new process, because Reloader writes Events for minutes.
-async fn storm(
-    testbed: &Testbed,
-    subject: Subject<'_>,
-    change: impl Future<Output = Result<()>>,
-) -> Result<(f64, f64)> {
+struct Storm {
+    seconds: f64,
+    /// The operator's, until the last restart.
+    cpu_seconds: f64,
+    peak_memory: f64,
+}
+
+/// Each storm gets a new process, because Reloader writes Events for minutes.
+async fn storm(testbed: &Testbed, subject: Subject<'_>, change: impl Future<Output = Result<()>>) -> Result<Storm> {
     let running = subject.start(testbed).await?;
     testbed.fleet.wait_until_idle().await?;
     let before = testbed.restarts();
-    let time = testbed.time(SIZE, change).await?;
+    let cpu_before = cpu_seconds(running.process.id())?;
+    let seconds = testbed.time(SIZE, change).await?.as_secs_f64();
+    let cpu_seconds = cpu_seconds(running.process.id())? - cpu_before;
     if !matches!(subject, Subject::Reloader(_)) {
         testbed.fleet.wait_until_idle().await?;
         ensure!(testbed.restarts() == before + SIZE, "Pawl has restarted something twice");
     }
-    Ok((time.as_secs_f64(), peak_memory(running.process.id())?))
+    Ok(Storm { seconds, cpu_seconds, peak_memory: peak_memory(running.process.id())? })
 }
 
 /// The baseline without an operator: the same writers, and a pool of tasks that reacts to each write.
@@ -73,16 +82,11 @@ async fn rotate_by_hand(testbed: &Testbed, client: &Client, run: usize) -> Resul
     tokio::try_join!(write, react).map(drop)
 }
 
-/// The three requests that Pawl makes for a change.
+/// The two requests that Pawl makes before a restart shows. Its Event comes later.
 async fn react(client: &Client, index: usize, run: usize) -> Result<()> {
     let (namespace, name) = (namespace(index), format!("app-{index}"));
     Api::<Secret>::namespaced(client.clone(), &namespace).get(&format!("secret-{index}")).await?;
     let stamp = Patch::Merge(json!({"spec": {"template": {"metadata": {"annotations": {STAMP: run.to_string()}}}}}));
     Api::<Deployment>::namespaced(client.clone(), &namespace).patch(&name, &Default::default(), &stamp).await?;
-    let subject = json!({"kind": "Deployment", "namespace": namespace, "name": name});
-    let event = json!({"metadata": {"name": format!("{name}.{run}")}, "involvedObject": subject, "reason": "Reloaded"});
-    Api::<Event>::namespaced(client.clone(), &namespace)
-        .create(&Default::default(), &serde_json::from_value(event)?)
-        .await?;
     Ok(())
 }

@@ -5,7 +5,6 @@ use std::time::Instant;
 
 use pawl_api::condition::READY;
 use pawl_api::finding::{Finding, Health};
-use pawl_api::staged_change::Phase;
 use pawl_core::{Error, EventOrigin, Freeze, Meta, NamespaceFreeze, Resource, WatchEvent, if_found};
 use pawl_rollout::WorkloadId;
 
@@ -48,8 +47,7 @@ impl Inspector<'_> {
         let (namespace, policy) = (consumer.workload.id.namespace.clone(), consumer.policy.as_ref()?.name.clone());
         let version =
             self.cache.sources.content(&namespace, source)?.version(self.cache.keyring.current(), &namespace, source);
-        let is_current =
-            |it: &&StagedChange| it.spec.data_version() == version && it.status.phase != Some(Phase::Superseded);
+        let is_current = |it: &&StagedChange| it.spec.data_version() == version && !it.is_superseded();
         self.cache.staged.get(&SeriesId { namespace, policy, source: source.clone() }).latest().filter(is_current)
     }
 

@@ -121,7 +121,7 @@ impl StagedChange {
     pub(crate) fn copy_in_flight(&self) -> Option<String> {
         let Self { spec, status, .. } = self;
         let was_restarting = status.stages.iter().any(|it| !it.members.is_empty() && it.restarted < it.total);
-        let was_cut_short = status.phase == Some(Phase::Superseded) && status.halt.is_none() && was_restarting;
+        let was_cut_short = self.is_superseded() && status.halt.is_none() && was_restarting;
         let version = spec.version.strip_suffix(StagedChangeSpec::PINNED)?.get(..VERSION_LENGTH)?;
         Some(copy_name(&self.series().filter(|_| was_cut_short)?.source.name, version))
     }

@@ -6,7 +6,6 @@ mod api_server;
 mod cluster;
 mod fuzz;
 mod generated;
-mod halting;
 mod instance;
 mod invariants;
 mod lagging;

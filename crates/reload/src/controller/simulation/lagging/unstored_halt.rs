@@ -5,10 +5,10 @@ use std::time::Duration;
 use pawl_core::{Error, WatchEvent};
 use serde_json::{Value, json};
 
-use super::api_server::Resource;
-use super::cluster::{Cluster, Setup};
-use super::instance::{WATCHES, WHOLE_PODS};
-use super::runner::{Op, Simulation};
+use crate::controller::simulation::api_server::Resource;
+use crate::controller::simulation::cluster::{Cluster, Setup};
+use crate::controller::simulation::instance::{WATCHES, WHOLE_PODS};
+use crate::controller::simulation::runner::{Op, Simulation};
 
 /// The stored status of the second StagedChange. The first only pins the workloads, before the edit.
 fn status(simulation: &Simulation) -> Value {

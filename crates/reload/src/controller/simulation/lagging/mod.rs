@@ -2,6 +2,8 @@
 //!
 //! The model check tries every single disturbance. Some faults need three together, so these runs are generated.
 
+mod unstored_halt;
+
 use std::ops::Range;
 use std::sync::LazyLock;
 use std::time::Duration;
